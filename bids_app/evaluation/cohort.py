@@ -111,7 +111,7 @@ class Cohort:
             spread = np.where((run == run[0]).all(axis=0), 0, run.std(axis=0))
             return np.asarray(run + level * spread * random.standard_normal(run.shape))
 
-        samples = [Sample(tuple(map(noisy, sample.runs)), sample.kept) for sample in self.samples]
+        samples = [replace(sample, runs=tuple(map(noisy, sample.runs))) for sample in self.samples]
         return replace(self, samples=samples)
 
     def quality(self) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from bids_app.evaluation.gaps import incomplete
 from bids_app.evaluation.inclusion import Inclusion
 from bids_app.evaluation.methods import MethodResult, run_method
 from bids_app.evaluation.model import Model
+from bids_app.evaluation.ready_made import share_of_correlations
 from bids_app.evaluation.results import Outcome, tabulate
 from bids_app.evaluation.screening.confounds import screen
 from bids_app.evaluation.screening.groups import Groups
@@ -269,6 +270,8 @@ class Experiment:
                 m.weighted(factor) for (m,), factor in zip(members.values(), factors, strict=True)
             ]
         people = sorted(set(cohort.labels["participant_id"].iloc[training]))
+        matrices = [cohort.samples[row] for row in training if self.analysis.ready_made]
+        share = share_of_correlations(matrices) if matrices else None
         return {
             name: Model(
                 tuple(own),
@@ -277,6 +280,7 @@ class Experiment:
                 cohort.coding,
                 cohort.classes,
                 people,
+                share,
             )
             for name, own in members.items()
         }

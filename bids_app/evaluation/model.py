@@ -13,7 +13,7 @@ from bids_app.evaluation.candidates import Choice
 from bids_app.evaluation.catalogue import ENSEMBLE, MATRICES, row_name
 from bids_app.evaluation.cohort import Data, by_atlas, shortfall
 from bids_app.evaluation.features import extract
-from bids_app.evaluation.ready_made import ON_MATRICES, as_sample, method_class
+from bids_app.evaluation.ready_made import ON_MATRICES, as_sample, check_form, method_class
 from bids_app.evaluation.scores import rounded, score_columns
 from bids_app.evaluation.steps.adjust import Adjustment
 from bids_app.evaluation.steps.calibrate import Curve, Threshold
@@ -141,6 +141,7 @@ class Model:
     coding: Coding
     classes: list[str] | None
     participants: list[str]
+    share_of_correlations: float | None = None  # of training matrices that held r or Fisher z
 
     @property
     def method(self) -> str:
@@ -173,6 +174,15 @@ class Model:
         """The sites that ComBat can adjust; none if it was not used."""
         return self.coding.sites
 
+    def vetted(self, data: Sequence[Sample | Floats]) -> Self:
+        """Judge the form of new matrices together, and give a model that takes them singly."""
+        if self.share_of_correlations is None:
+            return self
+        check_form(self.share_of_correlations, [as_sample(each, True) for each in data])
+        return (
+            self if self.share_of_correlations == 1 else replace(self, share_of_correlations=None)
+        )
+
     def predict(
         self, data: Data, labels: pd.DataFrame | None = None, prevalence: float | None = None
     ) -> pd.DataFrame:
@@ -198,6 +208,7 @@ class Model:
             raise DataError(
                 f"There are {len(samples[0])} samples and {len(labels)} rows of labels."
             )
+        self.vetted(samples[0])
         check_prevalence(prevalence, len(self.classes or ()))
         if prevalence is not None and not self.curve:
             raise UsageError("--prevalence would do nothing: this model gives no probabilities.")
@@ -225,6 +236,8 @@ class Model:
         }
         if self.prevalence is not None:
             facts["prevalence"] = self.prevalence
+        if self.share_of_correlations is not None:
+            facts["share_of_correlations"] = self.share_of_correlations
         groups = {f"member{place}": arrays for place, (_, arrays) in enumerate(members)}
         return facts, _joined(groups | {"curve": self.curve._asdict() if self.curve else {}})
 
@@ -242,6 +255,7 @@ class Model:
                 Coding(**facts["coding"]),
                 facts["classes"] or None,
                 facts["participants"],
+                facts.get("share_of_correlations"),
             )
         except (KeyError, TypeError) as error:
             raise DataError(f"The model is incomplete or damaged: {error}.") from error

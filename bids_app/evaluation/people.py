@@ -3,11 +3,10 @@
 import pandas as pd
 
 from bids_app.evaluation.analysis import Analysis
-from bids_app.evaluation.catalogue import TEST_SET
 from bids_app.evaluation.cohort import Cohort
 from bids_app.evaluation.columns import column
 from bids_app.evaluation.statistics import demographics, subgroups
-from bids_app.evaluation.statistics.bootstrap import LOO_WIDENING, WIDENING
+from bids_app.evaluation.statistics.bootstrap import widening_of
 from bids_app.evaluation.validation.folds import CrossValidation
 from bids_app.formats.conditions import Condition
 from bids_app.formats.tables import fold
@@ -44,5 +43,4 @@ def by_subgroup(
         name: subgroups.levels_of(column(cohort.labels, name, "--subgroups").iloc[cv.tested])
         for name in analysis.subgroups
     }
-    widening = {TEST_SET: 1, "loo": LOO_WIDENING}.get(cv.kind, WIDENING)
-    return subgroups.tabulate(predictions, columns, cohort.classes, cv.seed, widening)
+    return subgroups.tabulate(predictions, columns, cohort.classes, cv.seed, widening_of(cv.kind))

@@ -17,6 +17,8 @@ from bids_app.records.parameter import Point
 from bids_app.records.sample import Sample
 
 DENSE = 0.95  # of edges are not zero, even once rounded to two decimals
+STRAY = 0.1  # of new matrices: up to so many odd ones are refused singly
+UNLIKELY = 0.05
 
 
 class Matrix(Sample):
@@ -99,6 +101,32 @@ def method_for(name: str, samples: Sequence[Sample], ready_made: bool) -> Networ
     if isinstance(method, LogOfMatrix) and method.objection(samples, {}):
         return LogOfMatrix(fisher_z=True)
     return method
+
+
+def share_of_correlations(samples: Sequence[Sample]) -> float | None:
+    """How many of these could hold r. None unless all hold r, or all its Fisher z."""
+    share = float(np.mean([correlations_in(each, False) is not None for each in samples]))
+    return share if share == 1 or not LogOfMatrix(fisher_z=True).objection(samples, {}) else None
+
+
+def check_form(trained: float, samples: Sequence[Sample]) -> None:
+    """Refuse z for a model of r, and the reverse. `trained` is its `share_of_correlations`.
+
+    Weak z can pass for r. So r is told from z only where no such run of them is to be expected.
+    """
+    count = sum(correlations_in(each, False) is not None for each in samples)
+    if trained == 1 and count < (1 - STRAY) * len(samples):
+        which = f"{len(samples) - count} of these {len(samples)} matrices do"
+        raise DataError(
+            "The model was trained on correlations, and "
+            f"{which if len(samples) > 1 else 'this matrix does'} not hold those. "
+            "If you have Fisher z, convert it: r is tanh(z)."
+        )
+    if count == len(samples) and trained**count < UNLIKELY:
+        raise DataError(
+            "The model was trained on Fisher z, and the new matrices seem to hold correlations. "
+            "Convert them: z is atanh(r)."
+        )
 
 
 def correlations_in(sample: Sample, fisher_z: bool) -> Floats | None:

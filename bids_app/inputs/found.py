@@ -74,6 +74,11 @@ def present(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(filter(os.path.lexists, paths))
 
 
+def sidecar(path: Path) -> tuple[Path, ...]:
+    """The JSON file of the same name, if there is one."""
+    return present(map(path.with_suffix, (".json", ".JSON", ".Json")))[:1]
+
+
 def description(folder: Path) -> dict[str, object]:
     """A dataset's description, which nothing depends on: empty if it cannot be read."""
     try:

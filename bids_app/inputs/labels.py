@@ -63,8 +63,8 @@ def read_labels(found: Found, options: LabelOptions, *, need_target: bool = True
     sheet = Sheet(found, options)
     target, source = sheet.target() if need_target else (None, str(sheet.path or ""))
     site_column, motion_column = sheet.site(required=need_target), sheet.motion()
-    group_column = sheet.groups() if need_target else None
-    if group_column and fold(options.target) in (fold(group_column), "groupid"):
+    group_column = sheet.groups()
+    if need_target and group_column and fold(options.target) in (fold(group_column), "groupid"):
         raise UsageError(
             f"'{options.target}' cannot be the target while '{group_column}' holds the groups that "
             "are never split. Rename it, or choose another --group-column."

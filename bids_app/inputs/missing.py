@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bids_app.formats.tables import NUMBER, SPREADSHEET_ERRORS, fold, lookup, read_json, same_value
+from bids_app.inputs.found import sidecar
 
 ALWAYS = ("", "n/a", "nan", "-999", "-9999", "-99999", *SPREADSHEET_ERRORS)
 # Each could be the name of a class, and is missing anywhere else.
@@ -27,8 +28,8 @@ def may_be_missing(value: str) -> bool:
 
 def declared(table: Path) -> dict[str, set[str]]:
     """By folded column name, the levels that the table's BIDS sidecar describes as missing."""
-    sidecar = table.with_suffix(".json")
-    described = read_json(sidecar) if table.suffix == ".tsv" and sidecar.is_file() else {}
+    beside = sidecar(table) if table.suffix.lower() == ".tsv" else ()
+    described = read_json(beside[0]) if beside and beside[0].is_file() else {}
     return {
         fold(column): {
             same_value(level)

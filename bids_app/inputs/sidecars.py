@@ -14,8 +14,7 @@ FIGURES = giga_connectome.FIGURES | halfpipe.FIGURES
 
 def read_sidecars(scan: Scan) -> Mapping[str, object]:
     """Those of its series or its network. The nearest wins."""
-    own = scan.path.with_suffix(".json")
-    paths = (p for p in scan.companions if p == own or p.name.endswith("_timeseries.json"))
+    paths = (p for p in scan.companions if p == scan.sidecar or p.name.endswith("_timeseries.json"))
     return ChainMap(*map(read_json, paths))
 
 
@@ -33,7 +32,7 @@ def quality(sidecar: Mapping[str, object]) -> dict[str, float]:
 def repetition_time(scan: Scan) -> float | None:
     """Seconds, from the nearest sidecar that has them."""
     for path in scan.companions:
-        if path.suffix != ".json" or "confounds" in path.name:
+        if path.suffix.lower() != ".json" or "confounds" in path.name:
             continue
         sidecar = read_json(path)
         seconds, rate = sidecar.get("RepetitionTime"), sidecar.get("SamplingFrequency")

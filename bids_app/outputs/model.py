@@ -43,6 +43,7 @@ class TrainingRecord(TypedDict):
     atlas: TrainingAtlas
     other_atlases: NotRequired[list[TrainingAtlas]]  # of an ensemble
     runs: list[str]  # a hash of each
+    families: NotRequired[list[str]]  # the values of the group column
     files: NotRequired[dict[str, tuple[str, str]]]  # for each person, one file and its checksum
 
 

@@ -18,7 +18,17 @@ from bids_app.outputs.results import frame_bytes, read_frame
 from bids_app.records.provenance import Provenance
 
 KINDS = ("predictions", "exclusions")
-TEXT = ("participant_id", "source_id", "session_id", "task", "site", "file", "reason", "kind")
+TEXT = (
+    "participant_id",
+    "source_id",
+    "session_id",
+    "task",
+    "site",
+    "file",
+    "reason",
+    "kind",
+    "group_id",
+)
 # Made from everyone's predictions, so they go whenever those change.
 SCORED = (
     *(f"{name}.tsv" for name in ("metrics", "classes", "sites", "confusion", "calibration", "roc")),

@@ -23,3 +23,4 @@ class ModelFacts(TypedDict):
     classes: list[str]
     participants: list[str]
     prevalence: NotRequired[float]
+    share_of_correlations: NotRequired[float]

@@ -53,3 +53,9 @@ class Scan:
     def denoised(self) -> bool:
         """Whether no step is left to take."""
         return self.done >= STEPS
+
+    @property
+    def sidecar(self) -> Path | None:
+        """The JSON file of the same name, among the companions."""
+        own = self.path.with_suffix(".json").as_posix().lower()
+        return next((path for path in self.companions if path.as_posix().lower() == own), None)

@@ -7,7 +7,7 @@ import pandas as pd
 
 
 class ValidationSummary(TypedDict):
-    """The counts are of people, and each is in one of the last four."""
+    """The counts are of people, and each is in one of the last five."""
 
     model: str  # its folder
     method: str
@@ -18,6 +18,7 @@ class ValidationSummary(TypedDict):
     n_same_id: int  # of those scored: they share an ID with someone else, who was in training
     n_not_predicted: int
     n_in_training: int
+    n_related: int  # to someone in training
     n_unlabelled: int
     n_scored: int
 

@@ -95,6 +95,7 @@ def _people(found: Validation) -> Iterator[Block]:
     counts = {
         "Excluded: no usable scan": summary["n_not_predicted"],
         "Excluded: already in the training set": summary["n_in_training"],
+        **({"Excluded: related to someone in it": n} if (n := summary["n_related"]) else {}),
         "Excluded: no label that the model knows": summary["n_unlabelled"],
         "Included in the metrics": summary["n_scored"],
     }
@@ -184,12 +185,14 @@ def _methods(found: Validation) -> str:
     assumed = "that the classes are equally common"
     if prevalence := summary["prevalence"]:
         assumed = f"a prevalence of {prevalence:g}"
+    relatives = f", as were their relatives (n = {summary['n_related']:,})"
     return (
         f"The {summary['method']} model, trained on {_count(summary['n_training'])}, was applied "
         "to each new scan without refitting or recalibration. Participants who had been in the "
         "training set were identified from their scans and excluded (n = "
-        f"{summary['n_in_training']:,}). The metrics are based on {_count(summary['n_scored'])}, "
-        "with 95% confidence intervals from a bootstrap over participants."
+        f"{summary['n_in_training']:,}){relatives * bool(summary['n_related'])}. The metrics are "
+        f"based on {_count(summary['n_scored'])}, with 95% confidence intervals from a bootstrap "
+        f"over {'families' if 'unit' in found.predictions else 'participants'}."
         + (f" The positive class was {classes[1]}." if len(classes) == 2 else "")
         + f" Probabilities assume {assumed}." * bool(len(found.tables["calibration"]))
     )

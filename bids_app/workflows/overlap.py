@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_app.formats.tables import same_value
 from bids_app.outputs.files import checksum
 from bids_app.outputs.model import TrainingRecord
 from bids_app.records.arrays import AnyArray, Floats
@@ -20,6 +21,7 @@ SURE = 6.0  # standard deviations above the likeness of strangers
 ALL_BUT_IDENTICAL = 0.6  # a correlation of 0.8 between edges: one scan, processed in two ways
 FEWEST_ALIKE = 5  # people who are most like their namesakes, before that counts for a study
 EVIDENCE = ["in_training", "scan_in_training", "id_in_training", "most_like_namesake"]
+RELATED = "family_in_training"
 
 
 def traces_of(sample: Sample, is_network: bool) -> tuple[list[str], Floats]:
@@ -82,6 +84,16 @@ class Seen:
         known = same_scan or sure or (same_id and self._has_training_file(person))
         return dict(zip(EVIDENCE, (bool(known), same_scan, same_id, nearest), strict=True))
 
+    def kinship(self, family: str | None) -> dict[str, object]:
+        """Columns for a sample whose labels give its family."""
+        if family is None:
+            return {}
+        return {"group_id": family, RELATED: same_value(family) in self._families}
+
+    @cached_property
+    def _families(self) -> set[str]:
+        return set(map(same_value, self.training.get("families", ())))
+
     def _has_training_file(self, person: str) -> bool:
         """Whether the input holds the very file that the model was trained on, beside this one."""
         file, was = self.training.get("files", {}).get(person, ("", ""))
@@ -115,3 +127,10 @@ def in_training(predictions: pd.DataFrame) -> "pd.Series[bool]":
     same_study = 2 * max(shared["in_training"].sum(), alike * (alike >= FEWEST_ALIKE)) > len(shared)
     known = people["in_training"] | (people["id_in_training"] & same_study)
     return predictions["participant_id"].map(known).astype(bool)
+
+
+def related(predictions: pd.DataFrame) -> "pd.Series[bool]":
+    """For each sample. A study that gives training IDs to strangers has its own families too."""
+    namesakes = predictions["id_in_training"] & ~predictions["in_training"]
+    other_study = predictions["participant_id"][namesakes].nunique() >= FEWEST_ALIKE
+    return predictions[RELATED].eq(True) & (not other_study)

@@ -79,6 +79,11 @@ def _predict_all(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The predictions, and every scan that has none."""
     table, model, study = cohort.labels, training.model, cohort.plan.study
+    if model.ready_made and cohort.samples:
+        try:
+            model = model.vetted(list(map(load_sample, cohort.samples)))
+        except DataError as refusal:
+            raise DataError(f"{settings.input_dir}: {refusal}") from None
     seen = Seen(
         training.facts, model.participants, training.arrays, settings.input_dir, settings.output_dir
     )
@@ -106,6 +111,7 @@ def _predict_all(
                 | ({"true": labels["target"]} if "target" in labels else {})
                 | scores
                 | seen.evidence(labels["participant_id"], hashes, sketch)
+                | seen.kinship(labels.get("group_id"))
                 | figures[row]
                 | {"file": labels["file"]}
             )

@@ -215,8 +215,7 @@ def _metadata(recipe: Recipe, scan: Scan, run: Run) -> SeriesSidecar:
 
 def _processing(scan: Scan, applied: Mapping[str, object]) -> str:
     """The same for two scans exactly when nothing shows that they were treated differently."""
-    own = sidecar_of(scan.path)
-    stated = read_json(own, dict[str, object]) if own in scan.companions else {}
+    stated = read_json(scan.sidecar, dict[str, object]) if scan.sidecar else {}
     earlier = {key: stated[key] for key in STATED_STEPS if key in stated}
     parts = {
         "layout": scan.layout,

@@ -39,10 +39,10 @@ from bids_app.workflows.stages.plan import is_ready_made
 log = logging.getLogger(__name__)
 
 # These describe the new data, not the way that they are treated.
-OF_THE_DATA = ("tr", "random_seed", "prevalence", "target", "include")
+OF_THE_DATA = ("tr", "random_seed", "prevalence", "target", "include", "group_column")
 GROUP_ONLY = ("test_set", "subgroups", "clinical_predictors")
 # Columns of the training table that serve the same end in a new table, if it has them.
-OPTIONAL_COLUMNS = ("id_column", "participant_column", "motion_column", "site_column")
+OPTIONAL_COLUMNS = [f"{name}_column" for name in ("id", "participant", "motion", "site", "group")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,7 +246,7 @@ class Training:
         """Series that we made say how they were cleaned. Others must be taken on trust."""
         trained, trusted = self.facts.get("denoising", {}), False
         for scan in scans:
-            sidecar = read_json(sidecar_of(scan.path), SeriesSidecar)
+            sidecar = read_json(scan.sidecar or sidecar_of(scan.path), SeriesSidecar)
             applied = "Fingerprint" in sidecar and sidecar.get("Parameters")
             trusted |= not applied
             if applied and (

@@ -14,7 +14,7 @@ from bids_app.outputs.results import frame_bytes
 from bids_app.records.provenance import Provenance
 from bids_app.records.validation import Validation, ValidationSummary
 from bids_app.workflows.exclusions import COLUMNS, counted
-from bids_app.workflows.overlap import EVIDENCE, in_training
+from bids_app.workflows.overlap import EVIDENCE, RELATED, in_training, related
 from bids_app.workflows.settings import Running
 from bids_app.workflows.stages.report import metrics_table
 from bids_app.workflows.training import Training
@@ -39,6 +39,8 @@ def conclude(folder: PredictionFolder, training: Training, running: Running) -> 
         if len(predictions):
             predictions[EVIDENCE] = predictions.reindex(columns=EVIDENCE).eq(True)
             predictions["in_training"] = in_training(predictions)
+        if RELATED in predictions:
+            predictions[RELATED] = related(predictions)
         shown = _as_spelt(predictions.drop(columns=EVIDENCE[-1], errors="ignore"))
         tables = {
             "predictions.tsv": frame_bytes(shown),
@@ -85,6 +87,14 @@ def _validation(
             "they are in no metric.",
             f"{seen:,} of these people",
         )
+    kin = people(new[new[RELATED]]) if RELATED in new else set()
+    new = new[~new["participant_id"].isin(kin)]
+    if kin:
+        log.warning(
+            "%d share a family with someone in training, so they are in no metric. If the two "
+            "studies only number their families alike, give the new families other IDs.",
+            len(kin),
+        )
     if clashes := len(people(new[new["id_in_training"]])):
         log.info(
             "%d share an ID with someone in training, but their scans do not show them to be that "
@@ -95,6 +105,8 @@ def _validation(
     if len(people(scored)) < 2:
         return None
     scored = scored.assign(method=model.method, repeat=1, fold=1).reset_index(drop=True)
+    if "group_id" in scored:  # a family is resampled whole
+        scored["unit"] = scored["group_id"]
     summary: ValidationSummary = {
         "model": str(training.folder),
         "method": model.method,
@@ -105,6 +117,7 @@ def _validation(
         "n_same_id": len(people(scored[scored["id_in_training"]])),
         "n_not_predicted": len(people(exclusions) - people(predictions)),
         "n_in_training": seen,
+        "n_related": len(kin),
         "n_unlabelled": len(people(new) - people(scored)),
         "n_scored": len(people(scored)),
     }

@@ -35,12 +35,13 @@ def test_kfold_is_nadeau_and_bengios_test(classes):
     assert row[["difference", "low", "high", "p_value"]].tolist() == pytest.approx(expected)
 
 
-def test_the_paired_bootstrap_is_near_the_widened_paired_error():
+@pytest.mark.parametrize(("cv", "widening"), [("loo", 2), ("site", 2**0.5), ("test_set", 1)])
+def test_the_paired_bootstrap_is_near_the_widened_paired_error(cv, widening):
     predictions = methods(TWO, {"sr": 2, "pc": 1}, n=400, repeats=1)
     right = (predictions["true"] == predictions["predicted"]).to_numpy(float).reshape(2, -1)
-    row = compare(predictions, TWO, "loo", 0).iloc[0]
+    row = compare(predictions, TWO, cv, 0).iloc[0]
     assert row["test"] == "paired bootstrap"
-    margin = 1.966 * np.sqrt(2) * stats.sem(right[0] - right[1])
+    margin = 1.966 * widening * stats.sem(right[0] - right[1])
     assert row["high"] - row["difference"] == pytest.approx(margin, rel=0.05)
 
 

@@ -224,3 +224,12 @@ def test_permutations_on_processes_are_those_of_one_core(monkeypatch):
     one, two = (run(cohort.series, cohort.labels, n, **options).results for n in (1, 2))
     assert one.permutations["score"].nunique() > 2
     pd.testing.assert_frame_equal(one.permutations, two.permutations, check_exact=True)
+
+
+def test_faint_noise_changes_nothing_where_regions_are_left_out():
+    cohort = simulate_cohort(24, regions=20)
+    for series in cohort.series:
+        series[:, :6] = np.nan
+    clean = prepare(cohort.series, cohort.labels).cohort
+    networks = (each.fingerprints.networks[:] for each in (clean, clean.with_noise(200, 0)))
+    np.testing.assert_allclose(*networks, atol=1e-6)

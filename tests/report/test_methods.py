@@ -27,6 +27,7 @@ def written(about=studies.ABOUT, **changes):
         "control (n = 18) or patient (n = 18); the positive class was patient",
         "midway between",
         "Brier score",
+        "a signal-to-noise ratio of 0 dB",
         "3-fold cross-validation, repeated twice",
         "5 permutations of the labels within sites",
         "The primary model was the ensemble",

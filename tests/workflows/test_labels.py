@@ -131,3 +131,14 @@ def test_folds_that_cannot_be_drawn_are_refused_before_any_image_is_read(images,
 def test_a_dry_run_lists_categories(series, out):
     listed = fbnclass(series, out, "group", "--covariates", "sex", "--dry-run").printed
     assert listed.count("\tpatient\t") == 9
+
+
+def test_sidecars_are_read_whatever_the_case_of_their_ending(series, out):
+    (series / "sub-001.JSON").write_text('{"MeanFramewiseDisplacement": 0.123}')
+    labels = table(series / "participants.tsv").drop(columns="mean_fd")
+    labels.loc[1, "group"] = "X"
+    labels.to_csv(series / "participants.tsv", sep="\t", index=False)
+    (series / "participants.JSON").write_text('{"group": {"Levels": {"X": "unknown"}}}')
+    fbnclass(series, out, "group", *QUICK)
+    assert result(out, "quality")["mean_fd"].dropna().tolist() == [0.123]
+    assert result(out, "exclusions")["participant_id"].tolist() == ["sub-002"]

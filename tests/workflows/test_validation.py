@@ -181,3 +181,45 @@ def test_a_regression_is_scored_and_its_report_redrawn(tmp_path):
     assert table(folder / "metrics.tsv")["mae"].item() == pytest.approx(expected)
     predict(data, model, "--reports-only", reports=True)
     assert "Predicted and observed" in (folder / "report.html").read_text()
+
+
+def test_relatives_of_training_people_are_in_no_metric(tmp_path):
+    trained = TRAINED.assign(Family_ID=np.arange(40) // 2 + 1)
+    fbnclass(write(tmp_path / "data", trained), tmp_path / "trained", "group", *QUICK)
+    model = only(tmp_path, "trained/group/*/model-logeuclid")
+    new = NEW.assign(famid=[f"{number}.0" for number in np.arange(32) // 2 + 18])
+    finished, folder = predict(write(tmp_path / "new", new), model, reports=True)
+    found = table(folder / "predictions.tsv")
+    assert found["family_in_training"].tolist() == [True] * 6 + [False] * 26
+    assert table(folder / "metrics.tsv")["n"].item() == 26 and "6 share a family" in finished.log
+    assert "their relatives (n = 6)" in (folder / "report.html").read_text()
+
+    shutil.rmtree(tmp_path / "out")
+    other_study = write(tmp_path / "other", new, TRAINED["participant_id"][:32])
+    assert table(predict(other_study, model)[1] / "metrics.tsv")["n"].item() == 32
+
+
+def write_matrices(folder, rows, form):
+    def network(series):
+        series[:, 1] += 2 * series[:, 0]  # one strong edge, as real networks have many
+        return form(np.corrcoef(series.T) - np.eye(40))
+
+    return write(folder, rows, change=network)
+
+
+@pytest.mark.parametrize("method", ["matrices", "logeuclid"])
+@pytest.mark.parametrize(
+    ("form", "other", "remedy"),
+    [(np.array, np.arctanh, "tanh(z)"), (np.arctanh, np.array, "atanh(r)")],
+)
+def test_correlations_and_fisher_z_are_not_confused(tmp_path, method, form, other, remedy):
+    matrices = ("--input-format", "matrices")
+    data = write_matrices(tmp_path / "data", TRAINED, form)
+    fbnclass(data, tmp_path / "trained", "group", *QUICK, *matrices)
+    model = only(tmp_path, f"trained/group/*/model-{method}")
+    for count in (1, 8):
+        wrong = write_matrices(tmp_path / f"wrong{count}", NEW[:count], other)
+        said = refusal(wrong, tmp_path / "out", "predict", "--model", model, *matrices, code=65)
+        assert str(wrong) in said and remedy in said
+    folder = predict(write_matrices(tmp_path / "new", NEW, form), model, *matrices)[1]
+    assert table(folder / "metrics.tsv")["n"].item() == len(NEW)

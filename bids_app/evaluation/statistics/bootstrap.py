@@ -18,6 +18,7 @@ own class for two-class sensitivity and specificity, and the smallest class othe
 
 import numpy as np
 
+from bids_app.evaluation.catalogue import TEST_SET
 from bids_app.records.arrays import Floats
 
 RESAMPLES = 2_000
@@ -25,6 +26,10 @@ TAIL = 0.025
 # Resampling predictions misses that the training sets vary too, and that folds share them.
 WIDENING = 2**0.5
 LOO_WIDENING = 2  # its folds share nearly all, and no repeats average their luck away
+
+
+def widening_of(cv: str) -> float:
+    return {TEST_SET: 1, "loo": LOO_WIDENING}.get(cv, WIDENING)
 
 
 def resample(n_people: int, seed: int) -> Floats:

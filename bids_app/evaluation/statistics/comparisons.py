@@ -21,8 +21,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from bids_app.evaluation.catalogue import CLINICAL, TEST_SET, WITH_CLINICAL
-from bids_app.evaluation.statistics.bootstrap import TAIL, WIDENING, resample
+from bids_app.evaluation.catalogue import CLINICAL, WITH_CLINICAL
+from bids_app.evaluation.statistics.bootstrap import TAIL, resample, widening_of
 from bids_app.evaluation.statistics.measures import Predictions, overall, split, units
 from bids_app.records.arrays import Floats
 
@@ -50,8 +50,7 @@ def compare(
         gains, person = losses[other] - losses[method], methods[method][0].person
         if resampled:
             test, freedom = "paired bootstrap", len(np.unique(person)) - 1
-            error = float(np.nanstd(resampled[method] - resampled[other]))
-            error *= 1 if cv == TEST_SET else WIDENING
+            error = widening_of(cv) * float(np.nanstd(resampled[method] - resampled[other]))
         else:
             test = "corrected resampled t-test"
             error, freedom = _corrected_error(gains, methods[method])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from bids_app.errors import UsageError
-from bids_app.inputs.found import Listing, contents, generated_by, is_our_output, present
+from bids_app.inputs.found import Listing, contents, generated_by, is_our_output, sidecar
 from bids_app.inputs.layouts import (
     athena,
     cifti,
@@ -200,7 +200,7 @@ def with_companions(scans: Sequence[Scan]) -> list[Scan]:
     neighbours = Neighbours([SIDECARS, xcp_d.OUTLIERS, xcp_d.MOTION, cpac.MOTION])
     found = []
     for scan in scans:
-        files = [*present([scan.path.with_suffix(".json")]), *scan.companions]
+        files = [*sidecar(scan.path), *scan.companions]
         if scan.path.name.startswith("sub-"):
             files += [*neighbours.of(scan.path), *giga_connectome.own_atlas(scan.path)]
         found.append(replace(scan, companions=tuple(dict.fromkeys(files))))

@@ -1,6 +1,7 @@
 """How the model was validated, and what was measured and tested."""
 
 from collections.abc import Iterator
+from math import inf
 
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.methods.references import Bibliography
@@ -104,6 +105,12 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield f"Models were compared with a {test}, with Holm's correction{cite('holm')}."
     if len(findings.sites) > 1:
         yield "Performance was also estimated within each site."
+    if len(results.noise):
+        levels = sorted(set(results.noise["snr_db"]) - {inf}, reverse=True)
+        yield (
+            "Robustness was assessed by repeating the analysis with white Gaussian noise added to "
+            f"the time series, at a signal-to-noise ratio of {listed(f'{n:g}' for n in levels)} dB."
+        )
     yield from _clinical(findings)
     yield from _edge_tests(findings, cite)
     yield (

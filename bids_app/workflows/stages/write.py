@@ -65,6 +65,7 @@ def _model_files(outcome: Evaluated, name: str, settings: Settings) -> dict[str,
             "atlas": first,
             "other_atlases": others,
             "runs": hashes,
+            "families": _families(outcome),
             "files": {
                 f"sub-{run.scan.participant}": (
                     run.scan.path.relative_to(settings.input_dir).as_posix(),
@@ -98,6 +99,12 @@ def _trained_on(outcome: Evaluated) -> Indices:
     """The samples that were analysed, less any test set."""
     rows, (model, *_) = outcome.evaluation.rows, outcome.evaluation.models.values()
     return rows[outcome.cohort.labels["participant_id"].isin(model.participants).to_numpy()[rows]]
+
+
+def _families(outcome: Evaluated) -> list[str]:
+    """Someone without a family is their own group, which says no more than their ID does."""
+    labels = outcome.cohort.labels.iloc[_trained_on(outcome)]
+    return sorted(set(labels.get("group_id", ())) - set(labels["participant_id"]))
 
 
 def _traces(outcome: Evaluated, atlas: str) -> tuple[list[str], dict[str, AnyArray]]:
