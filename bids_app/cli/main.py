@@ -1,11 +1,12 @@
 """The `fbnclass` command."""
 
+import atexit
+import gc
 import io
 import logging
 import os
 import sys
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ log = logging.getLogger("bids_app")
 
 IO_ERROR, OUT_OF_MEMORY, INTERRUPTED, BROKEN_PIPE = 74, 71, 130, 141
 SECONDS_TO_TIDY_UP = 0.5
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 MEGABYTES_PER_WORKER = 250  # a process with its libraries, or a thread reading an image
 
 
@@ -26,6 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code."""
     # Work is spread a task to a core. BLAS would start a thread for each of the host's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries leave a million lasting objects. Searching them for cycles, as they load and
+    # again at exit, took a quarter of a small study's time.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a label
         sys.stdout.reconfigure(errors="backslashreplace")
     with _logging():
@@ -66,10 +72,7 @@ def _run(settings: Settings) -> int:
             "Using %d of %d cores, to stay within %d MB.", count, running.nprocs, running.mem_mb
         )
     level = import_module(f"bids_app.workflows.{settings.level}")
-    pool = workers(count, running.scheduler, (settings.input_dir, settings.output_dir))
-    with pool, warnings.catch_warnings():
-        # When an error stops the work, joblib would add that it cancelled the rest.
-        warnings.filterwarnings("ignore", message=".*adjusting the input task iterator")
+    with workers(count, running.scheduler, (settings.input_dir, settings.output_dir)):
         return int(level.run(settings.adopting({"nprocs": count})))
 
 

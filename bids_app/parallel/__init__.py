@@ -11,14 +11,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from itertools import chain, islice, starmap
+from operator import call
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from bids_app.errors import UsageError
+from bids_app.parallel.forks import can_fork, on_forks
 
 if TYPE_CHECKING:
     from bids_app.parallel.cluster import Cluster
@@ -30,7 +34,8 @@ TASKS_AHEAD = 4  # for each thread: enough to ride out a slow task, few enough t
 SECONDS_BEFORE_SHIPPING = 0.1  # about what a round trip to a cluster costs
 
 
-class _Pool(NamedTuple):
+@dataclass
+class _Pool:
     cores: int
     threads: ThreadPoolExecutor  # one for the run: joblib would start and poll one for each step
     cluster: "Cluster | None"
@@ -82,8 +87,8 @@ def workers(
             from bids_app.parallel.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler, folders))
-        before, threads, interrupted = _current.pool, ThreadPoolExecutor(count), False
-        _current.pool = _Pool(count, threads, cluster)
+        before, interrupted = _current.pool, False
+        _current.pool = pool = _Pool(count, ThreadPoolExecutor(count), cluster)
         try:
             yield
         except KeyboardInterrupt:
@@ -91,7 +96,7 @@ def workers(
             raise
         finally:
             _current.pool = before
-            threads.shutdown(wait=not interrupted, cancel_futures=True)
+            pool.threads.shutdown(wait=not interrupted, cancel_futures=True)
 
 
 def local_cores() -> int:
@@ -108,11 +113,11 @@ def run_tasks(
 ) -> Iterator[Result]:
     """Yield `function(*task)` for each task, in order.
 
-    Threads start at once and share memory, which suits compiled code. Ask for `processes` where
-    the work holds the GIL for long enough to repay their start-up. Mark work as `remote` where it
-    takes far longer than sending its data, and it goes to the cluster if there is one. For both,
-    the function and its arguments are pickled, so it must change nothing in place. An argument
-    that is the same object in successive tasks goes to a cluster once.
+    Threads share memory, which suits compiled code. Ask for `processes` where the work holds the
+    GIL; they are used on Linux. Mark work as `remote` where it takes far longer than sending its
+    data, and it goes to the cluster if there is one. For both, results are pickled, and the
+    function must change nothing in place and log nothing. An argument that is the same object in
+    successive tasks goes to a cluster once.
     """
     pool, rest = _current.pool, iter(tasks)
     first = list(islice(rest, 2))
@@ -125,8 +130,8 @@ def run_tasks(
             yield from chain.from_iterable(_in_order(futures, pool.cluster.queue_length))
     elif pool.cores == 1:
         yield from starmap(function, tasks)
-    elif processes:
-        yield from _on_processes(pool.cores, function, tasks)
+    elif processes and not pool.cluster:
+        yield from _on_processes(pool, function, tasks)
     else:
         submitted = (pool.threads.submit(function, *task) for task in tasks)
         yield from _in_order(submitted, TASKS_AHEAD * pool.cores)
@@ -148,15 +153,20 @@ def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]
 
 
 def _on_processes(
-    count: int, function: Callable[..., Result], tasks: Iterable[Task]
+    pool: _Pool, function: Callable[..., Result], tasks: Iterable[Task]
 ) -> Iterator[Result]:
-    from joblib import Parallel, delayed, parallel_config
+    calls: deque[Callable[[], Result]] = deque(partial(_alone, function, task) for task in tasks)
+    pool.threads.shutdown()  # a copy would have none of them, but any lock that they held
+    pool.threads = ThreadPoolExecutor(pool.cores)
+    return on_forks(pool.cores, calls) if can_fork() else run_tasks(call, zip(calls))
 
-    # Arrays are copied, so the folder is never used. Unless it is given one, joblib looks for a
-    # writable /tmp, which a read-only container lacks.
-    with parallel_config("loky", inner_max_num_threads=1, max_nbytes=None, temp_folder="."):
-        run = Parallel(count, return_as="generator")
-    yield from run(delayed(function)(*task) for task in tasks)
+
+def _alone(function: Callable[..., Result], task: Task) -> Result:
+    pool, _current.pool = _current.pool, None
+    try:
+        return function(*task)
+    finally:
+        _current.pool = pool
 
 
 def _here_then_there(

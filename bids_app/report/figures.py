@@ -3,14 +3,14 @@
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from io import BytesIO
 
 from markupsafe import Markup
-from matplotlib.figure import Figure as Drawing
 
+from bids_app.parallel import run_tasks
 from bids_app.report import page
-from bids_app.report.page import Picture, Section
-from bids_app.report.plots.style import save_figure
+from bids_app.report.page import Figure, Picture, Section
+from bids_app.report.plots.stencil import Stencilled
+from bids_app.report.plots.style import Svg, saved
 
 MOST_BYTES = 9_700_000  # of a page
 _FALLBACK_DPI = (170, 120)
@@ -29,27 +29,33 @@ def drawn_page(
     pictures = {figure.name: Picture(Markup(), 0, True) for figure, _ in figures}
     room = MOST_BYTES - len(page.render(title, subtitle, sections, pictures).encode())
     shown = sum(is_shown for _, is_shown in figures)
-    for place, (figure, is_shown) in enumerate(figures):
-        drawing = figure.draw()
-        drawing.set_label(figure.name)  # keeps its SVG's ids apart from other figures'
-        svg = _saved(drawing, "svg")
-        own = {f"{figure.name}.{k}": svg if k == "svg" else _saved(drawing, k) for k in formats}
+    drawn = list(run_tasks(_draw, ((figure, formats) for figure, _ in figures), processes=True))
+    for place, ((figure, is_shown), (svg, own)) in enumerate(zip(figures, drawn, strict=True)):
         # Those on show at first may take half of the room, however many others there are.
         rivals = min(len(figures) - place, 2 * (shown - place) if is_shown else len(figures))
-        markup = _embedded(drawing, svg, room / rivals) or _link(next(iter(own), ""))
+        markup = _embedded(figure, svg, room / rivals) or _link(next(iter(own), ""))
         room -= len(markup)
         files |= own
-        width, is_vector = 72 * drawing.get_figwidth(), markup.startswith("<svg")
-        pictures[figure.name] = Picture(Markup(markup), width, is_vector)
+        pictures[figure.name] = Picture(Markup(markup), svg.width, markup.startswith("<svg"))
     return page.render(title, subtitle, sections, pictures, participant), files
 
 
-def _embedded(drawing: Drawing, svg: bytes, room: float) -> str | None:
-    """As it is or, if that is too large, as a compressed image."""
-    if len(markup := _inline(svg.decode())) <= room:
+def _draw(figure: Figure, formats: Sequence[str]) -> tuple[Svg, dict[str, bytes]]:
+    if isinstance(drawing := figure.draw(), Stencilled):
+        return drawing.svg(figure.name), {}
+    svg = Svg.of(drawing, figure.name)
+    files = {kind: svg.text.encode() if kind == "svg" else saved(drawing, kind) for kind in formats}
+    return svg, {f"{figure.name}.{kind}": data for kind, data in files.items()}
+
+
+def _embedded(figure: Figure, svg: Svg, room: float) -> str | None:
+    """As it is or, if that is too large, drawn again as a compressed image."""
+    if len(markup := _inline(svg.text)) <= room:
         return markup
+    if isinstance(drawing := figure.draw(), Stencilled):
+        drawing = drawing.figure()
     for dpi in _FALLBACK_DPI:
-        if len(data := b64encode(_saved(drawing, "webp", dpi))) <= room:
+        if len(data := b64encode(saved(drawing, "webp", dpi))) <= room:
             return f'<img src="data:image/webp;base64,{data.decode()}" alt="">'
     return None
 
@@ -57,11 +63,6 @@ def _embedded(drawing: Drawing, svg: bytes, room: float) -> str | None:
 def _link(file: str) -> str:
     link = Markup(' Open <a href="figures/{0}">{0}</a>.').format(file) if file else ""
     return f'<p class="absent">This figure is too large for the page.{link}</p>'
-
-
-def _saved(drawing: Drawing, kind: str, dpi: int | None = None) -> bytes:
-    save_figure(drawing, file := BytesIO(), kind, dpi)
-    return file.getvalue()
 
 
 def _inline(svg: str) -> str:

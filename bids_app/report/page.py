@@ -12,6 +12,8 @@ from markupsafe import Markup, escape
 if TYPE_CHECKING:  # the terminal's warnings use these pieces too, and must not wait for matplotlib
     from matplotlib.figure import Figure as Drawing
 
+    from bids_app.report.plots.stencil import Stencilled
+
 _OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*( \d+(\.\d+)?)*")  # with any numbers after it
 
 
@@ -32,7 +34,7 @@ class Figure:
     name: str  # of its file; never made from the user's text
     title: str
     caption: str
-    draw: Callable[[], "Drawing"]
+    draw: Callable[[], "Drawing | Stencilled"]
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from bids_app.report.page import (
     Text,
     Tiles,
 )
-from bids_app.report.plots import plot_matrix
-from bids_app.report.plots.runs import CARPET_RANGE, plot_atlas, plot_coverage, plot_run
+from bids_app.report.plots.matrices import stencil_matrix
+from bids_app.report.plots.runs import CARPET_RANGE, plot_coverage, stencil_atlas, stencil_run
 from bids_app.report.regions import Regions
 from bids_app.report.words import capital, counted, listed, number, percent, plain, settings
 
@@ -94,7 +94,7 @@ def participant_report(
     for place, run in enumerate(runs, 1):
         title = (f"Run {place}" if len(runs) > 1 else "Run") + " (excluded)" * bool(run.excluded)
         sections.append(Section(f"run{place}", title, list(_run(name, run, place, atlas, about))))
-    drawn: list[Block] = [_network(name, view, k, regions) for k, view in enumerate(networks, 1)]
+    drawn: list[Block] = [_network(name, view, k, atlas) for k, view in enumerate(networks, 1)]
     why = "" if any(not run.excluded for run in runs) else ", since every run was excluded"
     none = Absent(f"No network was estimated for this participant{why}.")
     sections += [Section("networks", "Networks", drawn or [none]), *provenance.sections(about)]
@@ -148,7 +148,7 @@ def _run(
             "should lie within the brain in every slice. Borders outside it, or a brain that is "
             "shifted, tilted or cut off, indicate poor normalisation. L and R are the "
             "participant's left and right; P is posterior and A anterior. Coordinates are in mm.",
-            partial(plot_atlas, run.mean_image, run.labels, run.affine, subject),
+            partial(stencil_atlas, run.mean_image, run.labels, run.affine, subject),
         )
     yield _timeline(subject, run, place, atlas, about.get("signal", {}).get("fd_thresh"))
     if run.coverage is not None:
@@ -217,11 +217,13 @@ def _timeline(
             "global signals, often from motion or breathing, and should be faint after denoising."
         )
     title = "Carpet plot" if run.fd is None else "Head motion" + " and carpet plots" * bool(carpets)
-    draw = partial(plot_run, carpets, run.fd, ~retained, threshold, run.tr, atlas.modules, subject)
+    draw = partial(
+        stencil_run, carpets, run.fd, ~retained, threshold, run.tr, atlas.modules, subject
+    )
     return Figure(f"series{place}", title, caption, draw)
 
 
-def _network(participant: str, view: NetworkView, place: int, regions: pd.DataFrame) -> Figure:
+def _network(participant: str, view: NetworkView, place: int, atlas: Regions) -> Figure:
     notes = [participant, view.source, view.method, settings(view.parameters)]
     meaning = meaning_of(view.method)
     return Figure(
@@ -230,9 +232,9 @@ def _network(participant: str, view: NetworkView, place: int, regions: pd.DataFr
         f"{meaning.sentence} Missing edges are grey."
         + " Expect red blocks; one colour almost everywhere suggests residual noise."
         * (view.method == "pc"),
-        lambda: plot_matrix(
+        lambda: stencil_matrix(
             view.matrix,
-            regions if meaning.node == "Region" else None,
+            atlas.modules if meaning.node == "Region" else None,
             title=", ".join(filter(None, notes)),
             label=meaning.label,
             node=meaning.node,

@@ -30,8 +30,6 @@ from bids_app.workflows.stages.screen import Cohort, screen
 
 log = logging.getLogger(__name__)
 
-# Reports are drawn in Python, which threads cannot share out. Processes take seconds to start.
-PEOPLE_FOR_PROCESSES = {"image": 16, "series": 40}
 MEGABYTES_AT_REST = 300
 
 
@@ -118,7 +116,7 @@ def _finish_all(series: StudySeries, grids: Grids, settings: Settings) -> int:
         ]
         if missing or running.reports_only or not (running.no_reports or is_drawn(recipe, whole)):
             tasks.append((recipe, person, missing, None if running.no_reports else about, shared))
-    processes = len(tasks) >= PEOPLE_FOR_PROCESSES["image" if cohort.plan.from_images else "series"]
+    processes = len(tasks) > 4 * running.nprocs  # unlike threads, they wait for the first task
     with progress("Networks and reports", len(tasks)) as advance:
         for warnings in run_tasks(_finish, tasks, processes=processes, remote=True):
             for warning in warnings:

@@ -218,7 +218,7 @@ def test_eyes_scores_as_an_independent_implementation_did(real_data, options, ac
 
 
 def test_permutations_on_processes_are_those_of_one_core(monkeypatch):
-    monkeypatch.setattr("bids_app.evaluation.validation.search.MANY_PERMUTATIONS", 3)
+    monkeypatch.setattr("bids_app.parallel.forks.SECONDS_TO_FORK", 1e-6)
     cohort = simulate_cohort(20, regions=10, effect=0.3)
     options = {"defaults": True, "folds": 3, "repeats": 1, "permutations": 4}
     one, two = (run(cohort.series, cohort.labels, n, **options).results for n in (1, 2))

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import BrokenExecutor
 from itertools import count, islice
 
 import numpy as np
@@ -125,14 +127,66 @@ raise SystemExit(main.main())
     assert ended.returncode == 130 and "Interrupted" in ended.stderr
 
 
-def test_processes_are_other_processes_with_one_blas_thread(monkeypatch):
-    def look():
-        return os.getpid(), {pool["num_threads"] for pool in threadpool_info()}, np.ones(1)
+def slowly(function):
+    return lambda *arguments: (time.sleep(0.03), function(*arguments))[1]
 
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+
+def test_processes_are_copies_with_one_blas_thread_that_keep_the_order():
+    unpicklable = threading.Lock()
+
+    def look(number, lock):
+        threads = {pool["num_threads"] for pool in threadpool_info()}
+        return number, os.getpid(), threads, local_cores()
+
     with workers(2):
-        for pid, threads, _ in run_tasks(look, [()] * 2, processes=True):
-            assert pid != os.getpid() and threads == {1}
+        tasks = [(number, unpicklable) for number in range(8)]
+        numbers, pids, threads, cores = zip(
+            *run_tasks(slowly(look), tasks, processes=True), strict=True
+        )
+        assert list(run_tasks(abs, [(-1,), (-2,)])) == [1, 2]
+    assert numbers == tuple(range(8)) and set(cores) == {1} and all(each == {1} for each in threads)
+    assert pids[0] == os.getpid() not in pids[1:]
+
+
+def test_a_process_that_fails_or_dies_stops_the_work():
+    def die(number):
+        return os._exit(1) if number == 5 else number
+
+    with workers(2):
+        with pytest.raises(ZeroDivisionError):
+            list(run_tasks(slowly(lambda n: 1 / (n - 5)), zip(range(8)), processes=True))
+        with pytest.raises(BrokenExecutor):
+            list(run_tasks(slowly(die), zip(range(8)), processes=True))
+    assert not multiprocessing.active_children()
+
+
+def test_nothing_is_forked_beside_a_busy_thread():
+    done = threading.Event()
+    (busy := threading.Thread(target=done.wait)).start()
+    with workers(2):
+        pids = set(run_tasks(slowly(os.getpid), [()] * 8, processes=True))
+    done.set()
+    busy.join()
+    assert pids == {os.getpid()}
+
+
+def test_processes_end_with_a_parent_that_is_killed():
+    script = """
+import os, time
+from bids_app.parallel import run_tasks, workers
+
+def work(number):
+    if number:
+        os.write(1, b"%d\\n" % os.getpid())
+    time.sleep(600 if number else 0.1)
+
+with workers(2):
+    list(run_tasks(work, zip(range(9)), processes=True))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        assert len({int(parent.stdout.readline()) for _ in range(2)} - {parent.pid}) == 2
+        parent.kill()
+        parent.communicate(timeout=60)  # the pipe closes once no one is left to write to it
 
 
 def test_processes_need_no_temporary_folder(monkeypatch):
@@ -141,7 +195,7 @@ def test_processes_need_no_temporary_folder(monkeypatch):
 
     monkeypatch.setattr("tempfile.gettempdir", nowhere)
     with workers(2):
-        assert list(run_tasks(type, [(np.ones(10**6),)] * 2, processes=True)) == [np.ndarray] * 2
+        assert len(list(run_tasks(slowly(np.ones), [(10**6,)] * 8, processes=True))) == 8
 
 
 def test_batches_cover_everything_once():

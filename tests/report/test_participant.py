@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from bids_app.report.participant import NetworkView, RunView, participant_report
-from bids_app.report.plots.runs import plot_run
+from bids_app.report.plots.matrices import plot_matrix, stencil_matrix
+from bids_app.report.plots.runs import stencil_atlas, stencil_run
+from bids_app.report.plots.style import Svg
 from tests.report import studies
 from tests.report.reading import parse, part, pictures, text
 
@@ -40,12 +42,48 @@ def test_the_left_of_the_brain_is_on_the_left_however_the_image_is_stored(flippe
 def test_censored_volumes_are_marked_where_they_were():
     run = studies.run()
     after = np.where(run.retained[:, None], run.raw, np.nan)
-    figure = plot_run({"raw": run.raw, "clean": after}, run.fd, ~run.retained, 0.5, 2, None, "")
-    marks = [
-        [p.get_extents().intervalx for c in a.collections for p in c.get_paths()]
-        for a in figure.axes
-    ]
-    assert [np.ravel(each).tolist() for each in marks] == [[80, 100], [], [80, 100]]
+    drawn = stencil_run({"raw": run.raw, "clean": after}, run.fd, ~run.retained, 0.5, 2, None, "")
+    tops = (np.asarray(image.convert("RGBA"))[0, :, :3] for image in drawn.images)
+    marks = [np.flatnonzero((top == (0xE6, 0x9F, 0)).all(axis=1)).tolist() for top in tops]
+    assert marks == [list(range(40, 50)), [], list(range(40, 50))]
+    assert drawn.figure().axes[0].images[0].get_extent()[:2] == [0, 200]
+
+
+def test_a_spike_of_motion_shows_at_its_height_in_a_long_run():
+    fd = np.where(np.arange(2400) == 1201, 1.5, 0.0)
+    drawn = stencil_run({}, fd, fd > 9, 0.5, 1, None, "")
+    heights = (np.asarray(drawn.images[0].convert("RGBA"))[..., 3] > 0).mean(axis=0)
+    assert np.flatnonzero(heights).tolist() == [120]
+    assert heights[120] * drawn.figure().axes[0].get_ylim()[1] == pytest.approx(1.5, abs=0.01)
+
+
+def svg_of(text):
+    return parse(f"<main>{text[text.index('<svg') :]}</main>").find(".//svg")
+
+
+@pytest.mark.parametrize("title", ["sub-01", "<b> & \\1 $x$ " + "a_long_name_" * 9])
+def test_a_filled_frame_is_the_figure_that_matplotlib_draws(title):
+    run, random = studies.run(), np.random.default_rng(0)
+    for _ in range(2):  # the second person takes the first one's frames
+        matrix = random.uniform(-0.8, 0.8, (studies.COUNT,) * 2)
+        for drawn in (
+            stencil_matrix(matrix, ["a", "b", "c"] * (studies.COUNT // 3), title, "r", "Region"),
+            stencil_run(
+                {"raw": random.permutation(run.raw)}, run.fd, ~run.retained, 0.5, 2, None, title
+            ),
+            stencil_atlas(random.permutation(run.mean_image), run.labels, run.affine, title),
+        ):
+            quick, slow = (svg_of(e.text) for e in (drawn.svg("x"), Svg.of(drawn.figure(), "x")))
+            assert text(quick) == text(slow)
+            np.testing.assert_equal(pictures(quick), pictures(slow))
+
+
+def test_a_persons_matrix_has_the_colours_of_the_public_plot():
+    matrix = np.random.default_rng(0).uniform(-0.8, 0.8, (12, 12))
+    matrix[3] = np.nan
+    (own,) = stencil_matrix(matrix, None, "", "r", "Region").images
+    public = plot_matrix(matrix, limit=0.8).axes[0].images[0]
+    np.testing.assert_equal(np.asarray(own.convert("RGBA")), public.to_rgba(matrix, bytes=True))
 
 
 def test_faults_are_named_in_the_summary():

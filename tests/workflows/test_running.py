@@ -12,8 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bids_app.workflows import participant
-from bids_app.workflows.stages import plan
 from tests.workflows.commands import (
     QUICK,
     die_at,
@@ -235,7 +233,7 @@ def test_results_do_not_depend_on_workers_threads_or_processes(series, tmp_path,
         return tables_in(tmp_path / name)
 
     alone = results("one", "--nprocs", 1)
-    assert results("threads", "--nprocs", 3) == alone
-    monkeypatch.setattr(plan, "PROCESS_BYTES", 0)
-    monkeypatch.setitem(participant.PEOPLE_FOR_PROCESSES, "series", 1)
+    monkeypatch.setattr("bids_app.parallel.forks.SECONDS_TO_FORK", 1e-6)
     assert results("processes", "--nprocs", 2) == alone
+    monkeypatch.setattr("bids_app.parallel.can_fork", lambda: False)
+    assert results("threads", "--nprocs", 3) == alone

@@ -4,7 +4,7 @@ Nothing is kept of a candidate but its scores, so a grid is streamed, in any ord
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -21,7 +21,6 @@ from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 
 SCORES_AT_ONCE = 2_000_000  # inner scores, over a batch of permutations
-MANY_PERMUTATIONS, FEW_SAMPLES = 200, 400  # for processes to repay their start-up and their copies
 
 
 class Trial(NamedTuple):
@@ -97,17 +96,8 @@ class Search:
         attempt = partial(_try_permuted, candidate, estimator, self.cv, self.nested, places)
         numbers = range(1, 1 + len(self.permuted))
         if self.cv.redraws:
-            # A small cohort's fits are too brief to let go of Python's lock for long.
-            processes = (
-                self.nested
-                and len(numbers) >= MANY_PERMUTATIONS
-                and len(self.cv.truth) <= FEW_SAMPLES
-            )
-            cuts = batches(len(numbers), len(numbers) // 32 + 1)
-            tasks = ((attempt, data, numbers[cut]) for cut in cuts)
-            return chain.from_iterable(
-                run_tasks(_one_by_one, tasks, processes=processes, remote=True)
-            )
+            tasks = ((data, [number], None) for number in numbers)
+            return chain.from_iterable(run_tasks(attempt, tasks, processes=True, remote=True))
         size = min(SCORES_AT_ONCE // (len(places) * self.cv.targets.size) + 1, 256)
         cuts, schedule = batches(len(numbers), size), self._schedule(places)
         return (each for cut in cuts for each in attempt(data, numbers[cut], schedule))
@@ -135,12 +125,6 @@ def curve_of(cv: CrossValidation, trial: Trial, truth: Indices) -> Curve | None:
 
 def outer_scores(winners: Winners) -> list[Floats]:
     return [winners[place].test for place in range(len(winners))]
-
-
-def _one_by_one(
-    attempt: Callable[..., list[tuple[Winners, int]]], data: Dataset, numbers: Sequence[int]
-) -> list[tuple[Winners, int]]:
-    return [attempt(data, [number], None)[0] for number in numbers]
 
 
 def _try_permuted(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from math import ceil, degrees, pi
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Arc, Circle, PathPatch
 from matplotlib.path import Path
+from matplotlib.transforms import IdentityTransform
 
 from bids_app.records.arrays import Floats
 from bids_app.report.plots import style
@@ -128,13 +130,19 @@ def plot_glass_brain(
 @cache
 def _outlines() -> dict[str, dict[float, Path]]:
     """nilearn's 800 strokes for the three views, joined by width. Drawn singly they take 0.2 s."""
-    from nilearn.plotting import plot_glass_brain  # slow to import, and most figures do without it
+    # Slow to import, and most figures do without it.
+    from nilearn.plotting.glass_brain import plot_brain_schematics
 
     outlines = {}
-    for direction, view in plot_glass_brain(None, figure=Figure(), annotate=False).axes.items():
-        strokes = defaultdict(list)
-        for patch in view.ax.patches:
-            in_mm = (patch.get_transform() - view.ax.transData).transform_path(patch.get_path())
+    for direction in _VIEWS:
+        patches, strokes = list[PathPatch](), defaultdict(list)
+        # Real axes would work out the extent of every stroke.
+        axes = SimpleNamespace(
+            add_patch=patches.append, transData=IdentityTransform(), get_facecolor=lambda: "white"
+        )
+        plot_brain_schematics(axes, direction)
+        for patch in patches:
+            in_mm = patch.get_transform().transform_path(patch.get_path())
             strokes[patch.get_linewidth()].append(in_mm)
         outlines[direction] = {w: Path.make_compound_path(*paths) for w, paths in strokes.items()}
     return outlines

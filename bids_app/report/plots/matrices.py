@@ -1,19 +1,22 @@
 """A connectivity matrix, its regions grouped by lobe or network."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from bids_app.records.arrays import Floats, Indices
 from bids_app.report.plots import style
+from bids_app.report.plots.stencil import Shape, Stencilled, rounded_up, shaded
 from bids_app.report.plots.style import GREY, INK, SINGLE, SMALL, Sheet, styled
 from bids_app.report.regions import Regions
 
@@ -31,8 +34,11 @@ class Bands(NamedTuple):
 
     @classmethod
     def of(cls, modules: Sequence[str] | None) -> "Bands | None":
-        if not modules:
-            return None
+        return cls._of(tuple(modules)) if modules else None
+
+    @classmethod
+    @lru_cache(maxsize=8)
+    def _of(cls, modules: tuple[str, ...]) -> "Bands":
         codes, names = pd.factorize(pd.Series(modules))
         edges = np.append(0, np.bincount(codes).cumsum()) / len(codes)
         labels = [style.wrapped(name, 76, SMALL) for name in names]
@@ -109,23 +115,52 @@ def plot_matrix(
     """
     values = np.asarray(matrix, float)
     limit = limit or colour_limit([values])
-    bands = Bands.of(Regions.of(regions).modules) if regions is not None else None
+    modules = Regions.of(regions).modules if regions is not None else None
+    signed = bool((values < 0).any()) if signed is None else signed
+    return _matrix(
+        _as_shown(values, modules), title, len(values), modules, label, limit, signed, node
+    )
+
+
+def stencil_matrix(
+    values: Floats, modules: Sequence[str] | None, title: str, label: str, node: str
+) -> Stencilled:
+    """`plot_matrix`, for a participant's page."""
+    limit, signed = rounded_up(colour_limit([values])), bool((values < 0).any())
+    image = shaded(_as_shown(values, modules), _colours(signed), -limit * signed, limit)
+    layout = len(values), tuple(modules or ()), label, limit, signed, node
+    return Stencilled(_blank_matrix, layout, title, [image])
+
+
+@styled
+def _blank_matrix(title: str, shapes: Sequence[Shape], *layout: Any) -> Figure:
+    return _matrix(np.zeros(shapes[0]), title, *layout)
+
+
+def _matrix(
+    shown: Floats,
+    title: str,
+    size: int,
+    modules: Sequence[str] | None,
+    label: str,
+    limit: float,
+    signed: bool,
+    node: str,
+) -> Figure:
+    bands = Bands.of(modules)
     margin = bands.margin if bands else 32
     side = SINGLE - margin - _COLOUR_BAR
     sheet = Sheet(side + (margin if bands else 26), title)
     axes = sheet.axes(margin, 0, side, side)
     if bands:
-        values = values[np.ix_(bands.order, bands.order)]
         axes.set(xticks=[], yticks=[])
         bands.draw(axes)
         bands.draw(axes, columns=True)
     else:
         axes.set(xlabel=node, ylabel=node)
         axes.locator_params(integer=True, nbins=4)
-    signed = bool((values < 0).any()) if signed is None else signed
-    colours = colormaps["RdBu_r" if signed else "Reds"].with_extremes(bad=MISSING)
-    extent = (0.5, len(values) + 0.5, len(values) + 0.5, 0.5)
-    image = axes.imshow(_reduced(values), colours, vmin=-limit * signed, vmax=limit, extent=extent)
+    extent = (0.5, size + 0.5, size + 0.5, 0.5)
+    image = axes.imshow(shown, _colours(signed), vmin=-limit * signed, vmax=limit, extent=extent)
     axes.spines[:].set(visible=True, color=GREY)
     bar = sheet.figure.colorbar(image, sheet.axes(margin + side + 5, side * 0.15, 5, side * 0.7))
     bar.set_ticks([-limit, 0, limit][not signed :])
@@ -141,7 +176,14 @@ def colour_limit(matrices: Sequence[Floats]) -> float:
     return float(f"{np.percentile(sizes, 99):.2g}") if len(sizes) else 1
 
 
-def _reduced(matrix: Floats) -> Floats:
+@cache
+def _colours(signed: bool) -> Colormap:
+    return colormaps["RdBu_r" if signed else "Reds"].resampled(255).with_extremes(bad=MISSING)
+
+
+def _as_shown(matrix: Floats, modules: Sequence[str] | None) -> Floats:
+    if bands := Bands.of(modules):
+        matrix = matrix[np.ix_(bands.order, bands.order)]
     block = ceil(len(matrix) / _MOST_PIXELS)
     padded = np.pad(matrix, (0, -len(matrix) % block), mode="edge")
     side = len(padded) // block

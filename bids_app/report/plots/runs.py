@@ -5,27 +5,32 @@ from math import ceil
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from nibabel import orientations
 
-from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 from bids_app.report.plots import style
 from bids_app.report.plots.basic import bars
 from bids_app.report.plots.matrices import MISSING, Bands
+from bids_app.report.plots.stencil import Shape, Stencilled, rounded_up, shaded
 from bids_app.report.plots.style import BLUE, DOUBLE, ORANGE, RED, SINGLE, Key, Sheet, styled
 from bids_app.report.words import percent
 
 _SLICES, _TILE = 5, 180  # a tile's side is in pixels
 _HEADROOM = 1.4  # keeps the brain grey, so that the borders show on it
-_MOST_COLUMNS = 600
+_MOST_COLUMNS, _MOST_BARS = 600, 240  # a bar of motion must fill a pixel, even on a phone
 _TRACE, _CARPET, _GAP = 42, 84, 16
 CARPET_RANGE = 2.5  # SDs from black, or white, to the middle grey
+_GREYS = 32
+_ANATOMY, _BORDERS = colormaps["gray"].resampled(64), ListedColormap(["none", RED])
+_MOTION = ListedColormap(["none", (ORANGE, 0.5), BLUE])  # nothing, censored, displaced
+_CARPET_COLOURS = ListedColormap([*map(str, np.linspace(0, 1, _GREYS)), ORANGE]).with_extremes(
+    bad=MISSING
+)
 
 
-@styled
-def plot_atlas(image: Floats, labels: Indices, affine: Floats, title: str) -> Figure:
+def stencil_atlas(image: Floats, labels: Indices, affine: Floats, title: str) -> Stencilled:
     """Slices along each axis, with the regions' borders over the image.
 
     They form one picture: nilearn's `plot_roi` takes seconds for as many, and everyone has a page.
@@ -67,13 +72,21 @@ def plot_atlas(image: Floats, labels: Indices, affine: Floats, title: str) -> Fi
     borders = (regions != np.roll(regions, 1, axis=0)) | (regions != np.roll(regions, 1, axis=1))
     bright = image[image != 0] if image.any() else np.ones(1)
     darkest, brightest = np.percentile(bright, [1, 99])
-    shades = np.interp(anatomy, [min(0, darkest), _HEADROOM * abs(brightest)], [0, 1])
-    height = DOUBLE * top / (_SLICES * _TILE)
+    ends = float(min(0, darkest)), float(_HEADROOM * abs(brightest))
+    layers = shaded(anatomy, _ANATOMY, *ends), shaded(borders.astype(np.float32), _BORDERS)
+    return Stencilled(_blank_atlas, (tuple(notes),), title, layers, DOUBLE)
+
+
+@styled
+def _blank_atlas(
+    title: str, shapes: Sequence[Shape], notes: Sequence[tuple[float, float, str]]
+) -> Figure:
+    height = DOUBLE * shapes[0][0] / shapes[0][1]
     sheet = Sheet(height, title, width=DOUBLE)
     axes = sheet.axes(0, 0, DOUBLE, height)
     axes.set_axis_off()
-    axes.imshow(colormaps["gray"].resampled(64)(shades, bytes=True))
-    axes.imshow(ListedColormap(["none", RED])(borders, bytes=True), gid="borders")
+    for shape, gid in zip(shapes, (None, "borders"), strict=True):
+        axes.imshow(np.zeros((*shape, 4), np.uint8), gid=gid)
     for x, y, note in notes:
         axes.text(x, y, note, color="white", ha="center", va="center")
     return sheet.figure
@@ -85,8 +98,7 @@ def plot_coverage(shares: Mapping[str, float], title: str) -> Figure:
     return bars(shares, label, lambda share: percent(share, 0), title, longest=1)
 
 
-@styled
-def plot_run(
+def stencil_run(
     carpets: Mapping[str, Floats],
     fd: Floats | None,
     censored: Mask,
@@ -94,66 +106,76 @@ def plot_run(
     tr: float | None,
     modules: Sequence[str] | None,
     title: str,
-) -> Figure:
+) -> Stencilled:
     """Head motion above carpet plots of volumes x regions, all on one time axis."""
-    step, bands = tr or 1, Bands.of(modules) if carpets else None
-    duration = len(censored) * step
-    starts, ends = np.flatnonzero(np.diff(censored, prepend=False, append=False)).reshape(-1, 2).T
-    spans = list(zip(starts * step, (ends - starts) * step, strict=True))
-    keys: list[Key] = [("Censored", style.dot(ORANGE, "s"))] if spans else []
-    if fd is not None and threshold:
+    bands, images, highest = Bands.of(modules), [], 0.0
+    if fd is not None:
+        peaks, marked = (
+            _worst(each, _MOST_BARS) for each in (np.nan_to_num(fd, posinf=0), censored)
+        )
+        highest = rounded_up(max(peaks.max(), 1.2 * (threshold or 0), 0.1))
+        below = np.linspace(highest, 0, 4 * _TRACE, endpoint=False)[:, None] <= peaks
+        images.append(shaded(np.where(below, 2, marked), _MOTION, 0, 3))
+    for series in carpets.values():
+        shown = _standardised(series[:, bands.order] if bands else series)
+        shown = shown[:: ceil(len(shown) / _MOST_COLUMNS)].T
+        greys = np.clip((shown / CARPET_RANGE + 1) * _GREYS / 2, 0, _GREYS - 1)
+        greys[:, _worst(censored, _MOST_COLUMNS) & np.isnan(series[censored]).all()] = _GREYS
+        images.append(shaded(greys, _CARPET_COLOURS, 0, _GREYS + 1))
+    names = ("Framewise displacement (mm)",) * (fd is not None) + tuple(carpets)
+    motion = highest, threshold if highest else None, bool(censored.any())
+    time = len(censored) * (tr or 1), "Time (s)" if tr else "Volume"
+    layout = names, *motion, *time, tuple(modules or ()) if carpets else ()
+    return Stencilled(_blank_run, layout, title, images)
+
+
+@styled
+def _blank_run(
+    title: str,
+    shapes: Sequence[Shape],
+    names: Sequence[str],
+    highest: float,
+    threshold: float | None,
+    any_censored: bool,
+    duration: float,
+    unit: str,
+    modules: Sequence[str],
+) -> Figure:
+    """`highest` ends the scale of motion, and is 0 if the first panel is a carpet too."""
+    bands, keys = Bands.of(modules), list[Key]()
+    if any_censored:
+        keys.append(("Censored", style.dot(ORANGE, "s")))
+    if threshold:
         keys.append((f"Threshold, {threshold:g} mm", style.line(RED, dashed=True)))
     left = max(34, bands.margin if bands else 0)
-    carpet = max(_CARPET, 8 * len(bands.labels) if bands else 0)
-    heights = [_TRACE] * (fd is not None) + [carpet] * len(carpets)
+    heights = [max(_CARPET, 8 * len(bands.labels) if bands else 0)] * len(names)
+    heights[0] = _TRACE if highest else heights[0]
     tops = np.cumsum([_GAP - 4, *(height + _GAP for height in heights)])
     sheet = Sheet(tops[-1] + 8, title, keys)
-    panels = []
-    names = ["Framewise displacement (mm)"] * (fd is not None) + list(carpets)
-    for name, top, height in zip(names, tops, heights, strict=False):
-        sheet.text(left, top - 3, name, va="baseline")
-        panels.append(sheet.axes(left, top, SINGLE - left - 8, height))
-    if fd is not None:
-        panels[0].plot((np.arange(len(fd)) + 0.5) * step, fd, color=BLUE, linewidth=0.7)
-        if threshold:
-            panels[0].axhline(threshold, color=RED, linestyle="--", linewidth=0.7)
-        panels[0].set_ylim(0, None)
-        panels[0].locator_params(axis="y", nbins=3)
-        _shade(panels[0], spans, 0.5)
-    for axes, series in zip(panels[fd is not None :], carpets.values(), strict=True):
-        _carpet(axes, series, duration, bands)
-        if np.isnan(series[censored]).all():
-            _shade(axes, spans, 1)
-    for axes in panels:
-        axes.set_xlim(0, duration)
-        if axes is not panels[-1]:
-            axes.xaxis.set_visible(False)
-    panels[-1].set_xlabel("Time (s)" if tr else "Volume")
-    panels[-1].locator_params(axis="x", nbins=5)
+    for place, (name, shape) in enumerate(zip(names, shapes, strict=True)):
+        sheet.text(left, tops[place] - 3, name, va="baseline")
+        axes = sheet.axes(left, tops[place], SINGLE - left - 8, heights[place])
+        is_motion = bool(highest) and not place
+        span = (0, highest) if is_motion else (shape[0] + 0.5, 0.5)
+        axes.imshow(np.zeros(shape), extent=(0, duration, *span), aspect="auto")
+        axes.xaxis.set_visible(place == len(names) - 1)
+        axes.locator_params(axis="y", integer=not is_motion, nbins=3)
+        if is_motion:
+            if threshold:
+                axes.axhline(threshold, color=RED, linestyle="--", linewidth=0.7)
+        elif bands:
+            axes.yaxis.set_visible(False)
+            bands.draw(axes)
+        else:
+            axes.set_ylabel("Region")
+    axes.set_xlabel(unit)
+    axes.locator_params(axis="x", nbins=5)
     return sheet.figure
 
 
-def _shade(axes: Axes, spans: Sequence[tuple[float, float]], alpha: float) -> None:
-    within = axes.get_xaxis_transform()
-    axes.broken_barh(spans, (0, 1), transform=within, color=ORANGE, alpha=alpha, linewidth=0)
-
-
-def _carpet(axes: Axes, series: Floats, duration: float, bands: Bands | None) -> None:
-    shown = _standardised(series[:, bands.order] if bands else series).T
-    axes.imshow(
-        shown[:, :: ceil(len(series) / _MOST_COLUMNS)],
-        colormaps["gray"].resampled(32).with_extremes(bad=MISSING),
-        vmin=-CARPET_RANGE,
-        vmax=CARPET_RANGE,
-        extent=(0, duration, len(shown) + 0.5, 0.5),
-        aspect="auto",
-    )
-    if bands:
-        axes.yaxis.set_visible(False)
-        bands.draw(axes)
-    else:
-        axes.set_ylabel("Region")
-        axes.locator_params(axis="y", integer=True, nbins=3)
+def _worst(values: AnyArray, most: int) -> AnyArray:
+    """For each of at most so many columns, the largest of its volumes' values."""
+    return np.maximum.reduceat(values, np.arange(0, len(values), ceil(len(values) / most)))
 
 
 def _standardised(series: Floats) -> Floats:

@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, wraps
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from threading import RLock
-from typing import IO, Any, ParamSpec, TypeVar
+from typing import IO, Any, NamedTuple, ParamSpec, TypeVar
 
 import matplotlib.style
 import pandas as pd
@@ -137,6 +138,21 @@ def save_figure(
         figure.savefig(file, format=format, **options)
 
 
+def saved(figure: Figure, format: str, dpi: int | None = None) -> bytes:
+    save_figure(figure, file := BytesIO(), format, dpi)
+    return file.getvalue()
+
+
+class Svg(NamedTuple):
+    text: str
+    width: float
+
+    @classmethod
+    def of(cls, figure: Figure, name: str) -> "Svg":
+        figure.set_label(name)  # keeps its ids apart from other figures'
+        return cls(saved(figure, "svg").decode(), 72 * figure.get_figwidth())
+
+
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
@@ -193,7 +209,7 @@ class Sheet:
     def __init__(
         self, height: float, title: str, keys: Sequence[Key] = (), width: float = SINGLE
     ) -> None:
-        title = wrapped(title, width - 8) if title else ""
+        title = "\n".join(wrapped(line, width - 8) for line in title.splitlines())
         self.width, self._top = width, height_of(title) + 6
         self.height = self._top + height + legend_height(keys)
         self.figure = Figure((width / 72, self.height / 72))

@@ -59,9 +59,11 @@ def _outcomes(plans: Sequence[Plan], saving: Container[Scan]) -> list[list[Outco
         (lenient if s in study.stated_motion else recipes, s, tables.pop(s, None), s in saving)
         for s in study.scans
     )
+    images = plans[0].from_images
+    saves_tables = not images and any(scan in saving for scan in study.scans)
     outcomes: list[list[Outcome]] = [[] for _ in plans]
     with progress("Region series", len(study.scans)) as advance:
-        for by_atlas in run_tasks(series_of, tasks, remote=plans[0].from_images):
+        for by_atlas in run_tasks(series_of, tasks, processes=saves_tables, remote=images):
             for own, each in zip(outcomes, by_atlas, strict=True):
                 if isinstance(each, Extracted):
                     each = recipes[0].refusal(each.scan, each.sidecar["NotApplied"]) or each

@@ -27,7 +27,6 @@ from bids_app.workflows.stages.find import Study
 log = logging.getLogger(__name__)
 
 READY_MADE = "input"  # the `desc-` of series that came denoised
-PROCESS_BYTES = 5e8  # parsing holds the GIL; from here on, processes repay their start-up
 
 Tables = dict[Scan, Series | LeftOut]
 ChooseAtlas = Callable[[Parcellation | None, RegionOptions], Atlas]
@@ -108,9 +107,8 @@ def _read_tables(scans: Sequence[Scan], output_dir: Path) -> tuple[Tables, Parce
     known = {scan: _saved_parcellation(scan, output_dir) if any_saved else None for scan in scans}
     unread = [scan for scan in scans if not known[scan]]
     tables: Tables = {}
-    large = sum(scan.path.stat().st_size for scan in unread) > PROCESS_BYTES
     with progress("Reading tables", len(unread)) as advance:
-        for scan, table in zip(unread, run_tasks(_read, zip(unread), processes=large), strict=True):
+        for scan, table in zip(unread, run_tasks(_read, zip(unread), processes=True), strict=True):
             tables[scan] = table
             known[scan] = table.parcellation if isinstance(table, Series) else None
             advance(1)
