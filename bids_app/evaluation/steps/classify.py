@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit
 
+from bids_app.evaluation.steps import wide_ridge
 from bids_app.evaluation.steps.compiled import learners
 from bids_app.evaluation.steps.compiled.loop import score_held_out
 from bids_app.evaluation.steps.compiled.screen import Table, prepare
@@ -16,6 +17,7 @@ from bids_app.evaluation.steps.training import Splits
 from bids_app.records.arrays import Floats
 
 MOST_NEWTON_STEPS = 100
+MANY_SAMPLES, MANY_FITS = 300, 10  # from here, `wide_ridge` is quicker than a kernel for each fit
 
 
 class SVM(Classifier):
@@ -44,7 +46,23 @@ class SVM(Classifier):
 
 class Ridge(Classifier):
     def seconds(self, work: Work, width: float) -> float:
+        whole = width == work.features and not work.harmonised
+        if whole and self.fits_at_once(work.samples, width) > 1:
+            return 2.5e-9 * work.samples * width
         return work.samples * width * (1e-9 + 1.2e-11 * min(width, work.samples))
+
+    def score_splits(
+        self, table: Table, splits: Splits, p: float, penalties: tuple[float, float], scaled: bool
+    ) -> tuple[Floats, int] | None:
+        few = len(splits.starts) <= MANY_FITS / 2
+        if p < 1 or penalties[0] or few or self.fits_at_once(*table.rows.shape) == 1:
+            return None
+        batch, alpha = prepare(table, *splits, p), self.point.get("alpha")
+        scores = wide_ridge.score_held_out(table, batch, alpha, scaled, self.balanced)
+        return None if scores is None else (scores, 0)
+
+    def fits_at_once(self, samples: int, features: float) -> int:
+        return MANY_FITS if MANY_SAMPLES <= samples < features else 1
 
     def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
         count, width = points.shape

@@ -43,8 +43,10 @@ class Pipeline:
         self, data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
     ) -> list[Validation]:
         (_, places), validations = schedule.fits, []
+        whole = not self.selectors and data.nuisance.sites is None
+        fewest = self.classifier.fits_at_once(*data.features.shape) if whole else 1
         for table, scores, failures in score_labellings(
-            self._score, data, schedule, labellings, advance
+            self._score, data, schedule, labellings, advance, fewest
         ):
             found = [
                 Scores(scores[inner], scores[outer], partial(self._train, data, table, each), {})

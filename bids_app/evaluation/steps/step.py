@@ -71,5 +71,9 @@ class Classifier(Step):
         """
         return None
 
+    def fits_at_once(self, samples: int, features: int) -> int:
+        """How many splits `score_splits` is best given together, if no selector comes first."""
+        return 1
+
     def sample_weights(self, target: Floats) -> Floats:
         return np.asarray(1 / (1 + self.balanced * target.mean() * target))

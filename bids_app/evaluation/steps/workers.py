@@ -19,12 +19,21 @@ Scorer = Callable[[Dataset, Table, Splits], tuple[Floats, int]]
 
 
 def score_labellings(
-    score: Scorer, data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
+    score: Scorer,
+    data: Dataset,
+    schedule: Schedule,
+    labellings: Floats,
+    advance: Advance,
+    fewest: int = 1,
 ) -> Iterator[tuple[Table, Floats, int]]:
-    """Each labelling's table, scores and failures. Advances by 1 in all."""
+    """Each labelling's table, scores and failures. Advances by 1 in all.
+
+    A task gets about `fewest` fits or more.
+    """
     splits, _ = schedule.fits
     count = len(splits.starts) - 1
-    size = min(count * len(labellings) // schedule.tasks + 1, MOST_FITS_A_TASK)
+    size = max(count * len(labellings) // schedule.tasks + 1, -(-count // (count // fewest or 1)))
+    size = min(size, MOST_FITS_A_TASK)
     parts = [splits.part(cut) for cut in batches(count, size)] or [splits]
     tables = list(run_tasks(data.table, zip(labellings)))
     results = run_tasks(score, product([data], tables, parts), remote=True)
