@@ -18,6 +18,7 @@ from bids_app.outputs.tsv import (
     cell,
     cells_bytes,
     matrix_bytes,
+    number_cells,
     parse_matrix,
     restore,
 )
@@ -37,6 +38,9 @@ class Index(TypedDict):
 def frame_bytes(table: pd.DataFrame) -> bytes:
     columns = []
     for _, values in table.items():
+        if values.dtype == float and len(values) and not np.isinf(values).any():
+            columns.append(number_cells(values.to_numpy()))
+            continue
         cells = values.astype(object).where(values.notna(), None).tolist()
         if values.hasnans or not pd.api.types.is_numeric_dtype(values):
             safe = {text: cell(text) for text in {None, *(v for v in cells if isinstance(v, str))}}
@@ -110,9 +114,9 @@ def migrated(
     """Today's results from stored ones, which may lack what `formats` lists as added since."""
     whole = {name: tables.get(name, pd.DataFrame()) for name in TABLES}
     for name, columns in ADDED_COLUMNS.items():
-        rows = whole[name].to_dict("records")
         for column, value in columns.items():
             if column not in whole[name]:
+                rows = whole[name].to_dict("records")
                 whole[name][column] = pd.Series(
                     [value(r) if callable(value) else value for r in rows]
                 )

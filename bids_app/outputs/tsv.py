@@ -60,9 +60,18 @@ def rounded(values: Floats) -> Floats:
 
 
 def number_rows(matrix: Floats) -> bytes:
-    # A JSON writer formats an array several times as fast as `np.savetxt`.
-    text = orjson.dumps(np.ascontiguousarray(rounded(matrix)), option=orjson.OPT_SERIALIZE_NUMPY)
-    return text[2:-2].replace(b"],[", b"\n").replace(b",", b"\t").replace(b"null", b"n/a") + b"\n"
+    return _as_json(rounded(matrix))[2:-2].replace(b"],[", b"\n").replace(b",", b"\t") + b"\n"
+
+
+def number_cells(values: Floats) -> list[str]:
+    """Each to its last digit."""
+    return _as_json(values)[1:-1].decode().split(",")
+
+
+def _as_json(values: Floats) -> bytes:
+    # A JSON writer formats an array several times as fast as `np.savetxt`, or the `csv` module.
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text.replace(b"null", MISSING.encode())
 
 
 def parse_matrix(data: bytes) -> Floats:

@@ -15,14 +15,13 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain, islice, starmap
-from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from bids_app.errors import UsageError
-from bids_app.parallel.forks import can_fork, on_forks
+from bids_app.parallel.forks import Standby, can_fork, on_forks
 
 if TYPE_CHECKING:
     from bids_app.parallel.cluster import Cluster
@@ -39,6 +38,12 @@ class _Pool:
     cores: int
     threads: ThreadPoolExecutor  # one for the run: joblib would start and poll one for each step
     cluster: "Cluster | None"
+    standby: Standby | None = None
+
+    def ready_to_fork(self) -> bool:
+        self.threads.shutdown()  # a copy would have none of them, but any lock that they held
+        self.threads = ThreadPoolExecutor(self.cores)
+        return self.cores > 1 and not self.cluster and can_fork()
 
 
 class _Current(threading.local):
@@ -96,6 +101,8 @@ def workers(
             raise
         finally:
             _current.pool = before
+            if pool.standby:
+                pool.standby.close()
             pool.threads.shutdown(wait=not interrupted, cancel_futures=True)
 
 
@@ -130,11 +137,23 @@ def run_tasks(
             yield from chain.from_iterable(_in_order(futures, pool.cluster.queue_length))
     elif pool.cores == 1:
         yield from starmap(function, tasks)
-    elif processes and not pool.cluster:
-        yield from _on_processes(pool, function, tasks)
+    elif processes and pool.ready_to_fork():
+        yield from on_forks(pool.cores, deque(partial(_alone, function, task) for task in tasks))
     else:
         submitted = (pool.threads.submit(function, *task) for task in tasks)
         yield from _in_order(submitted, TASKS_AHEAD * pool.cores)
+
+
+def prepare_aside(prepare: Callable[[], object]) -> None:
+    """Have a spare process do slow imports and the like now, for the next `run_prepared`."""
+    if (pool := _current.pool) and not pool.standby and pool.ready_to_fork():
+        pool.standby = Standby(prepare)
+
+
+def run_prepared(function: Callable[..., Result], *arguments: object) -> Result:
+    """`function(*arguments)`, in the spare process if there is one."""
+    standby = _current.pool and _current.pool.standby
+    return standby.call(partial(function, *arguments)) if standby else function(*arguments)
 
 
 def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
@@ -150,15 +169,6 @@ def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]
     finally:
         for future in pending:
             future.cancel()
-
-
-def _on_processes(
-    pool: _Pool, function: Callable[..., Result], tasks: Iterable[Task]
-) -> Iterator[Result]:
-    calls: deque[Callable[[], Result]] = deque(partial(_alone, function, task) for task in tasks)
-    pool.threads.shutdown()  # a copy would have none of them, but any lock that they held
-    pool.threads = ThreadPoolExecutor(pool.cores)
-    return on_forks(pool.cores, calls) if can_fork() else run_tasks(call, zip(calls))
 
 
 def _alone(function: Callable[..., Result], task: Task) -> Result:

@@ -4,17 +4,19 @@ A copy starts in milliseconds, with every library, compiled kernel and argument 
 interpreter would spend over a second on its imports.
 """
 
-import io
 import logging
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar, cast
 
 Result = TypeVar("Result")
 
@@ -44,7 +46,7 @@ def on_forks(cores: int, calls: deque[Callable[[], Result]]) -> Iterator[Result]
 
 
 def _shared_out(count: int, calls: list[Callable[[], Result]], size: int) -> Iterator[Result]:
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start, (calls,))
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (calls,))
     interrupted = False
     try:
         yield from pool.map(_call, range(len(calls)), chunksize=size)
@@ -55,10 +57,47 @@ def _shared_out(count: int, calls: list[Callable[[], Result]], size: int) -> Ite
         pool.shutdown(wait=not interrupted, cancel_futures=True)
 
 
-def _start(calls: list[Callable[[], Any]]) -> None:
+class Standby:
+    """A copy that prepares for one call, on a core that this process leaves idle meanwhile."""
+
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        context = multiprocessing.get_context("fork")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_stand_by, args=(prepare, theirs))
+        self._process.start()
+        theirs.close()
+
+    def call(self, function: Callable[[], Result]) -> Result:
+        """If the copy fails, the call is made here, where its error can be raised."""
+        try:
+            self._pipe.send(function)
+            return cast(Result, self._pipe.recv())
+        except (EOFError, OSError):
+            pass
+        return function()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+
+def _stand_by(prepare: Callable[[], object], pipe: Connection) -> None:
+    _start()
+    with suppress(BaseException):
+        prepare()
+        pipe.send(pipe.recv()())
+
+
+def _inherit(calls: list[Callable[[], Any]]) -> None:
     _inherited[:] = calls
-    # A progress bar's thread may have held the terminal's lock, and is not here to release it.
-    sys.stdout = sys.stderr = io.StringIO()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent's is the one message
+    _start()
+
+
+def _start() -> None:
+    # A progress bar's thread may have held the streams' locks, and is not here to release them.
+    sys.stdout = sys.stderr = open(2, "w", errors="replace", closefd=False)  # noqa: SIM115
     logging.disable()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -70,4 +109,8 @@ def _end_with_parent() -> None:
 
 
 def _call(place: int) -> Any:
-    return _inherited[place]()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # so that a task tidies up
+    try:
+        return _inherited[place]()
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)

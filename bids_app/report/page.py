@@ -4,15 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
-
-if TYPE_CHECKING:  # the terminal's warnings use these pieces too, and must not wait for matplotlib
-    from matplotlib.figure import Figure as Drawing
-
-    from bids_app.report.plots.stencil import Stencilled
 
 _OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*( \d+(\.\d+)?)*")  # with any numbers after it
 
@@ -34,7 +29,7 @@ class Figure:
     name: str  # of its file; never made from the user's text
     title: str
     caption: str
-    draw: Callable[[], "Drawing | Stencilled"]
+    draw: Callable[[], Any]  # a matplotlib Figure, or a `Stencilled` one
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from bids_app.workflows.settings import DEFAULTS, Options, Settings
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import IDENTITY, find
 from bids_app.workflows.stages.plan import plan
+from bids_app.workflows.stages.report import prepare_report
 from bids_app.workflows.stages.screen import Cohort, screen
 from bids_app.workflows.training import Training
 from bids_app.workflows.validation import conclude
@@ -44,6 +45,8 @@ def run(settings: Settings) -> int:
     study = find(training.source(settings), settings.labels, need_target=False)
     study = training.with_classes(study, settings)
     training.check_input(study.found, any_task=bool(settings.selection.tasks))
+    if "target" in study.labels:
+        prepare_report(running)
     plans = plan(study, training.extraction(settings), training.atlas)
     people = {each.participant for each in study.scans} | {e.participant for e in study.left_out}
     if not running.overwrite:

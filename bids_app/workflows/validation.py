@@ -11,6 +11,7 @@ from bids_app.evaluation.statistics.metrics import tabulate
 from bids_app.outputs.files import json_bytes, text_bytes
 from bids_app.outputs.predictions import PredictionFolder
 from bids_app.outputs.results import frame_bytes
+from bids_app.parallel import run_prepared
 from bids_app.records.provenance import Provenance
 from bids_app.records.validation import Validation, ValidationSummary
 from bids_app.workflows.exclusions import COLUMNS, counted
@@ -53,7 +54,7 @@ def conclude(folder: PredictionFolder, training: Training, running: Running) -> 
     _print(shown, training)
     if found := _validation(predictions, exclusions, training):
         about = [*sidecars.values()][-1]["Provenance"] | {"analysis": folder.path.name}
-        files = _files(found, about, running)
+        files = run_prepared(_files, found, about, running)
         with folder.locked():
             folder.write_scores(files, tables)
         headline = "balanced_accuracy" if training.model.classes else "r2"

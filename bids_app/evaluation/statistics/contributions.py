@@ -67,7 +67,7 @@ def tabulate(
     frequency, (weight, pattern) = np.zeros(len(layout)), np.zeros((2, len(owners), len(layout)))
     for fold in contributions:
         rows, sources = _rows(fold, places)
-        frequency[np.unique(rows)] += 1
+        frequency[rows] += 1  # once, even for a row that is listed twice
         for total, values in (weight, fold.weights), (pattern, fold.pattern):
             if len(rows):
                 np.add.at(total.T, rows, values.T[sources])
@@ -107,7 +107,7 @@ def stability(contributions: Sequence[Contribution]) -> float | None:
     layout, places = _layout(contributions)
     counts = np.zeros(len(layout))
     for fold in contributions:
-        counts[np.unique(_rows(fold, places)[0])] += 1
+        counts[_rows(fold, places)[0]] += 1
     frequency = counts / folds
     share = frequency.mean()
     if share in (0, 1):

@@ -128,12 +128,12 @@ def plot_glass_brain(
 
 
 @cache
-def _outlines() -> dict[str, dict[float, Path]]:
+def outlines() -> dict[str, dict[float, Path]]:
     """nilearn's 800 strokes for the three views, joined by width. Drawn singly they take 0.2 s."""
     # Slow to import, and most figures do without it.
     from nilearn.plotting.glass_brain import plot_brain_schematics
 
-    outlines = {}
+    found = {}
     for direction in _VIEWS:
         patches, strokes = list[PathPatch](), defaultdict(list)
         # Real axes would work out the extent of every stroke.
@@ -144,8 +144,8 @@ def _outlines() -> dict[str, dict[float, Path]]:
         for patch in patches:
             in_mm = patch.get_transform().transform_path(patch.get_path())
             strokes[patch.get_linewidth()].append(in_mm)
-        outlines[direction] = {w: Path.make_compound_path(*paths) for w, paths in strokes.items()}
-    return outlines
+        found[direction] = {w: Path.make_compound_path(*paths) for w, paths in strokes.items()}
+    return found
 
 
 def _draw_view(
@@ -154,7 +154,7 @@ def _draw_view(
     view = _VIEWS[direction]
     axes.set(xlim=view.limits[:2], ylim=view.limits[2:], aspect="equal")
     axes.set_axis_off()
-    for width, path in _outlines()[direction].items():
+    for width, path in outlines()[direction].items():
         axes.add_artist(PathPatch(path, fill=False, color=PALE, linewidth=0.4 * scale * width))
     for x, end in zip((0.07, 0.93), view.ends, strict=True):
         axes.text(x, 0.96, end, transform=axes.transAxes, ha="center", va="top", color=GREY)

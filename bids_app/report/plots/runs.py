@@ -156,8 +156,8 @@ def _blank_run(
         sheet.text(left, tops[place] - 3, name, va="baseline")
         axes = sheet.axes(left, tops[place], SINGLE - left - 8, heights[place])
         is_motion = bool(highest) and not place
-        span = (0, highest) if is_motion else (shape[0] + 0.5, 0.5)
-        axes.imshow(np.zeros(shape), extent=(0, duration, *span), aspect="auto")
+        bottom, top = (0, highest) if is_motion else (shape[0] + 0.5, 0.5)
+        axes.imshow(np.zeros(shape), extent=(0, duration, bottom, top), aspect="auto")
         axes.xaxis.set_visible(place == len(names) - 1)
         axes.locator_params(axis="y", integer=not is_motion, nbins=3)
         if is_motion:

@@ -9,21 +9,16 @@ import pandas as pd
 
 from bids_app.errors import DataError
 from bids_app.evaluation.analysis import Analysis
-from bids_app.evaluation.experiment import Evaluation, Experiment, describe_unread
-from bids_app.networks.method import Size
+from bids_app.evaluation.experiment import Evaluation, Experiment
 from bids_app.parallel import run_tasks
 from bids_app.records.provenance import Provenance
 from bids_app.records.sample import Sample
 from bids_app.workflows.exclusions import log_exclusions
 from bids_app.workflows.series import load_sample
 from bids_app.workflows.settings import Running
-from bids_app.workflows.stages.find import IDENTITY
-from bids_app.workflows.stages.plan import Plan
 from bids_app.workflows.stages.screen import Cohort
 
 log = logging.getLogger(__name__)
-
-USUAL_VOLUMES = 200  # for a forecast, where the first image's header cannot be read
 
 Samples = Mapping[str, Sequence[Sample]]  # keyed as `Cohort.by_atlas` is
 
@@ -50,23 +45,6 @@ def forecast(cohort: Cohort, analysis: Analysis, running: Running) -> list[str]:
     return _describe(_prepare(cohort, analysis, running)[1], running)
 
 
-def forecast_images(plans: Sequence[Plan], analysis: Analysis, running: Running) -> list[str]:
-    """Also refuses, before any image is extracted, folds that fail or too large a search."""
-    from bids_app.signals.images import BoldImage
-
-    study, regions = plans[0].study, max((each.recipe.atlas.regions for each in plans), key=len)
-    try:
-        volumes = BoldImage.open(study.scans[0].path).n_volumes
-    except DataError:
-        volumes = USUAL_VOLUMES
-    table, analysis = _named(study.labels.drop_duplicates(IDENTITY), analysis, study.about)
-    volumes = volumes * len(study.scans) // len(table)  # a sample's runs are joined
-    size = Size(len(table), len(regions), volumes, workers=running.nprocs)
-    lines = describe_unread(table, analysis, regions, size, running.mem_mb * 2**20)
-    lines += [f"That is for the largest of {len(plans)} atlases."] * (len(plans) > 1)
-    return [*lines, "That leaves out reading any images whose series are not yet saved."]
-
-
 def _describe(experiment: Experiment, running: Running) -> list[str]:
     """The estimate runs to the end of the command, so it counts the files and the report."""
     count, size = len(experiment.cohort.samples), (len(experiment.cohort.regions) / 116) ** 2
@@ -82,13 +60,13 @@ def _prepare(cohort: Cohort, analysis: Analysis, running: Running) -> tuple[Samp
     every = cohort.by_atlas.items()
     samples = {name: list(run_tasks(load_sample, zip(each.samples))) for name, each in every}
     regions = {name: each.plan.recipe.atlas.regions for name, each in every}
-    labels, analysis = _named(cohort.labels, analysis, cohort.about)
+    labels, analysis = named(cohort.labels, analysis, cohort.about)
     experiment = Experiment.prepare(samples, labels, analysis, regions, running.mem_mb * 2**20)
     log_exclusions(experiment.cohort.exclusions.assign(kind="quality"))
     return samples, experiment
 
 
-def _named(
+def named(
     labels: pd.DataFrame, analysis: Analysis, about: Provenance
 ) -> tuple[pd.DataFrame, Analysis]:
     """The target and the groups under the user's own names."""

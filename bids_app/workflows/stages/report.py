@@ -1,6 +1,7 @@
 """The last stage: draws a finished analysis from its saved tables, and prints its outcome."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from bids_app.errors import NoInput
 from bids_app.outputs.analysis import AnalysisFolder
 from bids_app.outputs.files import text_bytes, write
+from bids_app.parallel import prepare_aside, run_prepared
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.findings import Findings
@@ -44,7 +46,7 @@ def report(folder: AnalysisFolder, running: Running) -> int:
     elif running.reports_only or not drawn:
         pages = participant_pages(root, record["about"])
         urls = {name: url(page, folder.path) for name, page in pages.items()}
-        files = report_files(results, record["about"], formats, urls)
+        files = run_prepared(report_files, results, record["about"], formats, urls)
         folder.replace_report({"methods.md": methods, **files})
         link_back(root, pages.values())
     write({root / "logs" / "CITATION.md": methods})
@@ -107,6 +109,21 @@ def _advice(findings: Findings) -> Iterator[str]:
     if serious := [concern for concern in raised(findings) if concern.serious]:
         yield "\nBefore you trust it:"
         yield from (f"- {concern.title} {concern.text}" for concern in serious)
+
+
+def prepare_report(running: Running, *, brains: bool = False) -> None:
+    """The plotting libraries take half a second to load, which can pass during the analysis."""
+    if not running.no_reports:
+        prepare_aside(partial(_load_plots, brains))
+
+
+def _load_plots(brains: bool) -> None:
+    from bids_app.report import figures, group  # noqa: F401
+    from bids_app.report.plots.connections import outlines
+
+    figures.warm_up()
+    if brains:
+        outlines()
 
 
 def report_files(
