@@ -38,8 +38,27 @@ class Matrix(Sample):
 
     @property
     def network(self) -> Floats:
-        mean = np.mean(self.runs, axis=0)
+        mean = np.mean(self.runs, axis=0) if len(self.runs) > 1 else self.runs[0]
         return np.where(np.isfinite(mean), mean, np.nan)
+
+    @property
+    def present(self) -> Floats:
+        """The network among the regions that are not missing."""
+        return self.network[~self.missing][:, ~self.missing] if self.missing.any() else self.network
+
+    @cached_property
+    def could_be_r(self) -> bool:
+        return _are_correlations(self.correlations(fisher_z=False))
+
+    @cached_property
+    def could_be_z(self) -> bool:
+        return _are_correlations(self.correlations(fisher_z=True))
+
+    def correlations(self, fisher_z: bool) -> Floats:
+        matrix = ((present := self.present) + present.T) / 2
+        matrix = np.tanh(matrix) if fisher_z else matrix
+        np.fill_diagonal(matrix, 1)
+        return matrix
 
     def without(self, regions: Mask) -> Self:
         absent = regions | regions[:, None]
@@ -56,7 +75,7 @@ class ReadyMade(PerScanMethod):
 
     def solve(self, sample: Sample, chain: Sequence[Point]) -> Iterator[tuple[Floats, Diagnostics]]:
         assert isinstance(sample, Matrix)
-        yield sample.network[np.ix_(~sample.missing, ~sample.missing)], {}
+        yield sample.present, {}
 
 
 class LogOfMatrix(LogEuclid):
@@ -66,17 +85,18 @@ class LogOfMatrix(LogEuclid):
         self.shrinkage, self.fisher_z = shrinkage, fisher_z
 
     def objection(self, samples: Sequence[Sample], point: Point) -> str | None:
-        if all(correlations_in(sample, self.fisher_z) is not None for sample in samples):
+        if all(holds(sample, self.fisher_z) for sample in samples):
             return None
         return "it needs correlation matrices, or their Fisher z, and these are not all such."
 
     def correlations(self, sample: Sample) -> Floats:
-        if (found := correlations_in(sample, self.fisher_z)) is None:
+        assert isinstance(sample, Matrix)
+        if not holds(sample, self.fisher_z):
             kind = "Fisher z of correlations" if self.fisher_z else "correlations"
             raise DataError(
                 f"The model was trained on {kind}, and this matrix does not hold those."
             )
-        return found
+        return sample.correlations(self.fisher_z)
 
 
 ON_MATRICES: dict[str, type[NetworkMethod]] = {MATRICES: ReadyMade, DEFAULT_METHOD: LogOfMatrix}
@@ -105,8 +125,8 @@ def method_for(name: str, samples: Sequence[Sample], ready_made: bool) -> Networ
 
 def share_of_correlations(samples: Sequence[Sample]) -> float | None:
     """How many of these could hold r. None unless all hold r, or all its Fisher z."""
-    share = float(np.mean([correlations_in(each, False) is not None for each in samples]))
-    return share if share == 1 or not LogOfMatrix(fisher_z=True).objection(samples, {}) else None
+    share = float(np.mean([holds(each, False) for each in samples]))
+    return share if share == 1 or all(holds(each, True) for each in samples) else None
 
 
 def check_form(trained: float, samples: Sequence[Sample]) -> None:
@@ -114,7 +134,7 @@ def check_form(trained: float, samples: Sequence[Sample]) -> None:
 
     Weak z can pass for r. So r is told from z only where no such run of them is to be expected.
     """
-    count = sum(correlations_in(each, False) is not None for each in samples)
+    count = sum(holds(each, False) for each in samples)
     if trained == 1 and count < (1 - STRAY) * len(samples):
         which = f"{len(samples) - count} of these {len(samples)} matrices do"
         raise DataError(
@@ -129,16 +149,17 @@ def check_form(trained: float, samples: Sequence[Sample]) -> None:
         )
 
 
-def correlations_in(sample: Sample, fisher_z: bool) -> Floats | None:
-    """The present regions' correlations, if the matrix can be read as such."""
+def holds(sample: Sample, fisher_z: bool) -> bool:
+    """Whether the matrix can be read as correlations, or as their Fisher z."""
     assert isinstance(sample, Matrix)
-    matrix = sample.network[np.ix_(~sample.missing, ~sample.missing)]
-    matrix = np.tanh((matrix + matrix.T) / 2) if fisher_z else (matrix + matrix.T) / 2
-    np.fill_diagonal(matrix, 1)
-    if not np.abs(matrix).max() <= 1 + 1e-6:
-        return None
+    return sample.could_be_z if fisher_z else sample.could_be_r
+
+
+def _are_correlations(matrix: Floats) -> bool:
+    if not np.abs(matrix).max(initial=0) <= 1 + 1e-6:
+        return False
     try:  # the allowance is for figures that were rounded to two decimals
         np.linalg.cholesky(matrix + 0.01 * np.sqrt(len(matrix)) * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
-        return None
-    return matrix
+        return False
+    return True

@@ -14,7 +14,7 @@ from bids_app.errors import DataError
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.catalogue import BASELINE, CLASSIFIERS, MATRICES
 from bids_app.evaluation.cohort import MOST_REGIONS_MISSING, Cohort
-from bids_app.evaluation.ready_made import Matrix, correlations_in
+from bids_app.evaluation.ready_made import Matrix
 from bids_app.evaluation.screening import estimates, figures
 from bids_app.evaluation.screening.figures import SAME_KIND, Figure
 from bids_app.evaluation.screening.ties import (
@@ -150,7 +150,7 @@ def _harmless(analysis: Analysis) -> Iterator[str]:
 
 def _form(matrices: list[Matrix], edges: Floats, judge: Judge) -> Figure:
     """Which matrices cannot be correlations. One class's r beside another's z is refused."""
-    impossible = np.array([correlations_in(matrix, fisher_z=False) is None for matrix in matrices])
+    impossible = np.array([not matrix.could_be_r for matrix in matrices])
     filled = np.where(np.isnan(edges), np.nanmean(edges, axis=0), edges)
     for contrast in judge.contrasts:
         sides = contrast.rows[~contrast.second], contrast.rows[contrast.second]

@@ -11,7 +11,9 @@ from bids_app.evaluation.fingerprints import MOST_REGIONS
 from bids_app.evaluation.ready_made import LogOfMatrix
 from bids_app.evaluation.screening import estimates
 from bids_app.networks.logeuclid import LogEuclid
+from bids_app.parallel import run_tasks
 from bids_app.records.arrays import Floats, Indices
+from bids_app.records.sample import Sample
 
 ALIKE = "Process every scan in the same way"
 MATCHED = "Compare scans that are alike in this: choose them with --include, or add some"
@@ -147,11 +149,8 @@ def of_correlations(cohort: Cohort) -> Iterator[Figure]:
         "smoothing", what, np.column_stack(blur), 0.025, remedy, estimated=True, natural=0.06
     )
     if isinstance(method, LogOfMatrix):
-        found = [
-            (estimates.global_size(each.sum(axis=0)), estimates.sampling(each))
-            for each in map(method.correlations, cohort.samples)
-        ]
-        sizes, marks = zip(*found, strict=True)
+        tasks = ((method, sample) for sample in cohort.samples)
+        sizes, marks = zip(*run_tasks(_of_one_matrix, tasks), strict=True)
         yield from _global_signal(cohort, sizes)
         what = "the rank or noise of the matrices, as the length of a scan or its filter sets it,"
         remedy = "Make every matrix from as many volumes, filtered alike, or give the region series"
@@ -165,6 +164,11 @@ def of_correlations(cohort: Cohort) -> Iterator[Figure]:
                 _unlogged,
                 estimated=True,
             )
+
+
+def _of_one_matrix(method: LogOfMatrix, sample: Sample) -> tuple[float, tuple[float, float]]:
+    correlations = method.correlations(sample)
+    return estimates.global_size(correlations.sum(axis=0)), estimates.sampling(correlations)
 
 
 def _global_signal(cohort: Cohort, sizes: Sequence[float] | Floats) -> Iterator[Figure]:
