@@ -14,7 +14,7 @@ from bids_app.evaluation import forecast
 from bids_app.evaluation.analysis import ALL, Analysis
 from bids_app.evaluation.baselines import confound_baselines
 from bids_app.evaluation.candidates import Candidates, needs_inner_folds
-from bids_app.evaluation.catalogue import BEST, DEFAULT_FOLDS, ENSEMBLE
+from bids_app.evaluation.catalogue import BEST, ENSEMBLE
 from bids_app.evaluation.clinical import clinical_rows
 from bids_app.evaluation.cohort import Cohort, Data, Regions, gather_atlases
 from bids_app.evaluation.columns import check_columns
@@ -23,6 +23,7 @@ from bids_app.evaluation.gaps import incomplete
 from bids_app.evaluation.inclusion import Inclusion
 from bids_app.evaluation.methods import MethodResult, run_method
 from bids_app.evaluation.model import Model
+from bids_app.evaluation.notices import design_notices, unconverged
 from bids_app.evaluation.ready_made import share_of_correlations
 from bids_app.evaluation.results import Outcome, tabulate
 from bids_app.evaluation.screening.confounds import screen
@@ -172,7 +173,7 @@ class Experiment:
         )
         if analysis.prevalence and not nested:
             raise UsageError("--prevalence needs probabilities, which --threshold inner gives.")
-        notices[:0] = _notices(analysis, given, cv, nested)
+        notices[:0] = design_notices(analysis, given, cv, nested)
         return experiment
 
     @property
@@ -205,7 +206,7 @@ class Experiment:
     def run(self) -> Evaluation:
         analysis, cohort = self.analysis, self.cohort
         methods = self._search(self.cohorts, analysis.permutations)
-        for shortfall in _unconverged(methods):
+        for shortfall in unconverged(methods):
             log.warning("%s", shortfall)
         noisy, notices = {}, list(self.notices)
         if thinned := [name for name, method in methods.items() if method.thinned]:
@@ -218,7 +219,7 @@ class Experiment:
             seed = analysis.random_seed
             again = self._search({a: c.with_noise(decibels, seed) for a, c in self.cohorts.items()})
             noisy[decibels] = {name: each[0] for name, each in self._rows(again).items()}
-            notices += [f"With noise at {decibels:g} dB: {each}" for each in _unconverged(again)]
+            notices += [f"With noise at {decibels:g} dB: {each}" for each in unconverged(again)]
         baselines = list(
             confound_baselines(cohort, analysis, self.cv.groups, self.figures, notices.append)
         )
@@ -319,35 +320,3 @@ def _folds(cohort: Cohort, analysis: Analysis, searches: Sequence[Candidates]) -
         # A threshold or two weights are not worth a fit for every pair of people.
         analysis = replace(analysis, inner_cv=analysis.inner_cv or "kfold")
     return CrossValidation.of(cohort, analysis, Groups.find(cohort, analysis))
-
-
-def _unconverged(methods: dict[str, MethodResult]) -> list[str]:
-    return [
-        f"{count:,} of {name}'s {kind} did not converge, and may be inexact."
-        for name, method in methods.items()
-        for kind, count in (
-            ("networks", method.unconverged_networks),
-            ("classifier fits", method.search.unconverged),
-        )
-        if count
-    ]
-
-
-def _notices(
-    analysis: Analysis, cohorts: dict[str, Cohort], cv: CrossValidation, nested: bool
-) -> Iterator[str]:
-    for cohort in cohorts.values():
-        if cohort.dropped.any():
-            names = ", ".join(cohort.regions["name"][cohort.dropped].astype(str))
-            yield f"Left out for everyone, being missing in over 10% of samples: {names}."
-    yield from cv.groups.notices()
-    if purged := sum(len(fold.held_out) - len(fold.test) for fold in cv.folds):
-        who = "1 sample does" if purged == 1 else f"{purged:,} samples do"
-        yield f"{who} not train the fold that tests others of their group."
-    shrunk = analysis.folds is None and cv.n_folds < DEFAULT_FOLDS
-    if shrunk and "kfold" in (cv.kind, cv.inner_kind):
-        yield f"There are too few people for 10 folds, so {cv.n_folds} are used."
-    if nested and any(cv.inner_kind_for(s.rows) != cv.inner_kind for s in cv.training_sets(False)):
-        yield "Inner folds are k-fold where too few training sites could be left out."
-    if analysis.inner_cv and not nested:
-        yield "There is nothing to tune, so --inner-cv is not used."

@@ -122,8 +122,7 @@ def test_confounding_agrees_with_scipy():
         study = Findings(replace(results, quality=quality), {})
         if study.regress:
             site = stats.kruskal(*(group for _, group in quality.groupby("site")["true"]))
-            rho = stats.spearmanr(quality["true"], quality["mean_fd"]).statistic
-            motion = 2 * stats.norm.sf(abs(rho) * np.sqrt(count - 1))
+            motion = stats.pearsonr(quality["true"].rank(), quality["mean_fd"].rank()).pvalue
         else:
             site = stats.chi2_contingency(pd.crosstab(quality["site"], quality["true"]))
             motion = stats.kruskal(*(fd for _, fd in quality.groupby("true")["mean_fd"])).pvalue

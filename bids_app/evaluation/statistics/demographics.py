@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc
+from scipy.special import fdtrc
+from scipy.stats import chi2_contingency, fisher_exact
 
 from bids_app.evaluation.statistics.linear import Design
 from bids_app.records.arrays import AnyArray, Floats, Indices
@@ -108,10 +109,7 @@ def _welch(values: Floats, groups: Indices) -> Test:
 
 
 def _association(counts: Indices) -> Test:
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    if counts.size == 4 and expected.min() < 5:
-        from scipy.stats import fisher_exact  # slow to import
-
+    test = chi2_contingency(counts, correction=False)
+    if counts.size == 4 and test.expected_freq.min() < 5:
         return "Fisher's exact test", float(fisher_exact(counts).pvalue)
-    freedom = np.prod(np.array(counts.shape) - 1)
-    return "chi-squared test", float(chdtrc(freedom, np.sum((counts - expected) ** 2 / expected)))
+    return "chi-squared test", float(test.pvalue)

@@ -27,9 +27,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.stats import false_discovery_control
 
 from bids_app.evaluation.statistics import familywise
-from bids_app.evaluation.statistics.linear import Design, Tests, false_discovery_rates
+from bids_app.evaluation.statistics.linear import Design, Tests
 from bids_app.evaluation.statistics.observations import Observations
 from bids_app.networks.method import Networks
 from bids_app.parallel import batches
@@ -82,8 +83,10 @@ def _test(
 
 def _table(design: Design, tests: Tests, null: familywise.Null | None) -> pd.DataFrame:
     statistic = {"t": tests.t} if design.tested.shape[1] == 1 else {"t": np.nan, "f": tests.f}
+    q, tested = tests.p.copy(), ~np.isnan(tests.p)
+    q[tested] = false_discovery_control(q[tested])
     table = pd.DataFrame({"n": tests.n.astype(int), "effect": tests.effect, **statistic}).assign(
-        df=pd.Series(tests.df, dtype="Int64"), p=tests.p, q=false_discovery_rates(tests.p)
+        df=pd.Series(tests.df, dtype="Int64"), p=tests.p, q=q
     )
     return table.assign(p_fwe=familywise.familywise_p(design, tests, null)) if null else table
 

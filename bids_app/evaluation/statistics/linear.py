@@ -125,14 +125,6 @@ class Design:
         return np.asarray((values - means.repeat(sizes, axis=1)) * known)
 
 
-def false_discovery_rates(p_values: Floats) -> Floats:
-    """Benjamini and Hochberg's q, among the p-values that are not NaN."""
-    count = np.count_nonzero(~np.isnan(p_values))
-    order, q = np.argsort(p_values)[:count][::-1], np.full(len(p_values), np.nan)
-    q[order] = np.minimum.accumulate(p_values[order] * count / np.arange(count, 0, -1))
-    return q
-
-
 def _standard(columns: Floats) -> Floats:
     """Centred, with a sum of squares of 1; 0 for a constant."""
     centred = columns - columns.mean(axis=0)
