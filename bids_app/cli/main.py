@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             log.error("Interrupted. The same command picks up the series that were finished.")
             if arguments is None:  # before it exits, Python would wait for the running tasks
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
                 deadline = threading.Timer(SECONDS_TO_TIDY_UP, os._exit, [INTERRUPTED])
                 deadline.daemon = True
                 deadline.start()
@@ -66,7 +68,8 @@ def _run(settings: Settings) -> int:
         # matplotlib must have a folder to write to, and a container may have no other.
         os.environ.setdefault("MPLCONFIGDIR", str(settings.output_dir / ".matplotlib"))
     running = settings.running
-    count = min(running.nprocs, max(1, running.mem_mb // MEGABYTES_PER_WORKER))
+    room = running.mem_mb // MEGABYTES_PER_WORKER - 1  # beside the process that hands out the work
+    count = min(running.nprocs, max(1, room))
     if count < running.nprocs:
         log.info(
             "Using %d of %d cores, to stay within %d MB.", count, running.nprocs, running.mem_mb

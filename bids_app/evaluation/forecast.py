@@ -24,6 +24,7 @@ from bids_app.networks.method import Cost, Size
 from bids_app.parallel.progress import duration
 
 INTERPRETER_BYTES = 300e6
+FORKS_BYTES, FORK_BYTES = 200e6, 25e6  # of the processes that draw the report; and more for each
 USUAL_PROBE = 1e-3  # seconds
 
 _FEATURES = {"edges": 2e-5, "strength": 3e-5, "clustering": 4e-5, "graph": 2.2e-3}  # at 116 nodes
@@ -79,6 +80,7 @@ def check_memory(work: str, size: Size, more: float, allowed: float | None) -> f
     """The bytes needed, with `more` than the series. Looking for related scans sets the least."""
     least = size.samples * (7 * min(size.regions, MOST_REGIONS) ** 2 + 20 * size.samples)
     needed = INTERPRETER_BYTES + 8 * size.samples * size.regions * size.volumes + max(more, least)
+    needed += (FORKS_BYTES + FORK_BYTES * size.workers) * (size.workers > 1)
     if allowed and needed > allowed:
         raise UsageError(
             f"{work} on {size.samples} samples of {size.regions} regions needs about "

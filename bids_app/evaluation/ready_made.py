@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import bdtrc
 
 from bids_app.errors import DataError
 from bids_app.evaluation.catalogue import DEFAULT_METHOD, MATRICES
@@ -132,7 +133,7 @@ def share_of_correlations(samples: Sequence[Sample]) -> float | None:
 def check_form(trained: float, samples: Sequence[Sample]) -> None:
     """Refuse z for a model of r, and the reverse. `trained` is its `share_of_correlations`.
 
-    Weak z can pass for r. So r is told from z only where no such run of them is to be expected.
+    Weak z can pass for r. So r is told from z only where most pass, and chance cannot explain it.
     """
     count = sum(holds(each, False) for each in samples)
     if trained == 1 and count < (1 - STRAY) * len(samples):
@@ -142,10 +143,12 @@ def check_form(trained: float, samples: Sequence[Sample]) -> None:
             f"{which if len(samples) > 1 else 'this matrix does'} not hold those. "
             "If you have Fisher z, convert it: r is tanh(z)."
         )
-    if count == len(samples) and trained**count < UNLIKELY:
+    unlikely = bdtrc(count - 1, len(samples), trained) < UNLIKELY
+    if unlikely and count / len(samples) > trained + 0.5:
         raise DataError(
-            "The model was trained on Fisher z, and the new matrices seem to hold correlations. "
-            "Convert them: z is atanh(r)."
+            "The model was trained on Fisher z, and the new matrices look like correlations. If "
+            "they are, convert them: z is atanh(r). If they hold unusually weak z, predict them "
+            "together with other scans."
         )
 
 

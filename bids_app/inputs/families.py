@@ -23,6 +23,11 @@ def names_families(column: str, values_of: Callable[[str], Counter[str]]) -> boo
     return len(counts) > (1 if match[3] else max(2, counts.total() / LARGEST_FAMILY))
 
 
+def same_kind(column: str, other: str) -> bool:
+    """Whether two tables' group columns can be compared."""
+    return fold(column) == fold(other) or all(FAMILY.fullmatch(fold(c)) for c in (column, other))
+
+
 def group_ids(column: str, values: Sequence[str | None], people: Sequence[str]) -> list[str]:
     """Each scan's group. Someone without one is their own, and someone in two joins them."""
     keys = pd.Series([value and same_value(value) for value in values], dtype=object)

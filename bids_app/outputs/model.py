@@ -29,6 +29,11 @@ class TableHeader(TypedDict, total=False):
     atlas: str | None
 
 
+class Families(TypedDict):
+    column: str
+    ids: list[str]  # for someone who has none, their own
+
+
 class TrainingRecord(TypedDict):
     """All that `predict` needs to treat new data as the training data were treated."""
 
@@ -43,7 +48,7 @@ class TrainingRecord(TypedDict):
     atlas: TrainingAtlas
     other_atlases: NotRequired[list[TrainingAtlas]]  # of an ensemble
     runs: list[str]  # a hash of each
-    families: NotRequired[list[str]]  # the values of the group column
+    families: NotRequired[Families | None]
     files: NotRequired[dict[str, tuple[str, str]]]  # for each person, one file and its checksum
 
 

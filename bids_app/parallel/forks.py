@@ -20,7 +20,7 @@ from typing import Any, TypeVar, cast
 
 Result = TypeVar("Result")
 
-SECONDS_TO_FORK = 0.02
+SECONDS_TO_FORK, SECONDS_TO_TIDY_UP = 0.02, 0.2
 
 _inherited: list[Callable[[], Any]] = []  # in a copy, the calls that it may be asked to make
 
@@ -28,7 +28,11 @@ _inherited: list[Callable[[], Any]] = []  # in a copy, the calls that it may be 
 def can_fork() -> bool:
     """Not on macOS, whose system libraries forbid it, nor while another thread may hold a lock."""
     busy = any(not each.daemon for each in set(threading.enumerate()) - {threading.main_thread()})
-    return sys.platform == "linux" and not (busy or multiprocessing.current_process().daemon)
+    if sys.platform != "linux" or busy or multiprocessing.current_process().daemon:
+        return False
+    with suppress(OSError):  # a container may have no /dev/shm
+        return bool(multiprocessing.get_context("fork").Lock())
+    return False
 
 
 def on_forks(cores: int, calls: deque[Callable[[], Result]]) -> Iterator[Result]:
@@ -61,7 +65,7 @@ class Standby:
     """A copy that prepares for one call, on a core that this process leaves idle meanwhile."""
 
     def __init__(self, prepare: Callable[[], object]) -> None:
-        context = multiprocessing.get_context("fork")
+        context: Any = multiprocessing.get_context("fork")  # Windows' types do not know it
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_stand_by, args=(prepare, theirs))
         self._process.start()
@@ -105,6 +109,8 @@ def _start() -> None:
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
+    signal.raise_signal(signal.SIGINT)  # so that half-written files are removed
+    time.sleep(SECONDS_TO_TIDY_UP)
     os._exit(1)
 
 

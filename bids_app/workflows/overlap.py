@@ -84,15 +84,18 @@ class Seen:
         known = same_scan or sure or (same_id and self._has_training_file(person))
         return dict(zip(EVIDENCE, (bool(known), same_scan, same_id, nearest), strict=True))
 
-    def kinship(self, family: str | None) -> dict[str, object]:
-        """Columns for a sample whose labels give its family."""
-        if family is None:
-            return {}
-        return {"group_id": family, RELATED: same_value(family) in self._families}
+    def kinship(self, person: str, family: str) -> dict[str, object]:
+        """Someone with no family has their own ID for one, which a namesake may have had too."""
+        namesake = family == person and person in self.people
+        return {"group_id": family, RELATED: same_value(family) in self._families and not namesake}
 
     @cached_property
     def _families(self) -> set[str]:
-        return set(map(same_value, self.training.get("families", ())))
+        return (
+            set(map(same_value, known["ids"]))
+            if (known := self.training.get("families"))
+            else set()
+        )
 
     def _has_training_file(self, person: str) -> bool:
         """Whether the input holds the very file that the model was trained on, beside this one."""

@@ -100,7 +100,7 @@ def _predict_all(
         )
         for row in range(len(table))
     )
-    rows, refused = [], []
+    rows, refused, families = [], [], training.shares_families_with(study)
     with progress("Predicting", len(table)) as advance:
         for row, outcome in enumerate(run_tasks(_predict, tasks, remote=True)):
             advance(1)
@@ -114,7 +114,7 @@ def _predict_all(
                 | ({"true": labels["target"]} if "target" in labels else {})
                 | scores
                 | seen.evidence(labels["participant_id"], hashes, sketch)
-                | seen.kinship(labels.get("group_id"))
+                | (seen.kinship(labels["participant_id"], labels["group_id"]) if families else {})
                 | figures[row]
                 | {"file": labels["file"]}
             )

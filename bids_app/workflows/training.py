@@ -15,6 +15,7 @@ from bids_app.evaluation.analysis import check_prevalence
 from bids_app.evaluation.model import Model
 from bids_app.formats.tables import Table, fold, same_value
 from bids_app.inputs import label_source
+from bids_app.inputs.families import same_kind
 from bids_app.inputs.found import Found
 from bids_app.inputs.labels import read_labels
 from bids_app.inputs.names import listed
@@ -168,6 +169,19 @@ class Training:
                 raise UsageError(problem)
             log.warning("%s Other values are not scored.", problem)
         return replace(study, labels=labels.assign(target=true))
+
+    def shares_families_with(self, study: Study) -> bool:
+        """Whether the new labels give families, under a name that means the same as in training."""
+        trained, column = self.facts.get("families"), study.about["labels"].get("group_column")
+        if trained and column and same_kind(trained["column"], column):
+            return True
+        if trained and "target" in study.labels:
+            log.warning(
+                "Relatives of training people cannot be left out of the scores: the new labels "
+                "have no column '%s'.",
+                trained["column"],
+            )
+        return False
 
     def check_input(self, found: Found, any_task: bool) -> None:
         layout, trained = found.layout, self.facts["input"]

@@ -93,7 +93,7 @@ def _validation(
     if kin:
         log.warning(
             "%d share a family with someone in training, so they are in no metric. If the two "
-            "studies only number their families alike, give the new families other IDs.",
+            "studies only number their families alike, give --group-column participant_id.",
             len(kin),
         )
     if clashes := len(people(new[new["id_in_training"]])):

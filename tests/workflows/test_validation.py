@@ -199,6 +199,24 @@ def test_relatives_of_training_people_are_in_no_metric(tmp_path):
     assert table(predict(other_study, model)[1] / "metrics.tsv")["n"].item() == 32
 
 
+@pytest.mark.parametrize(
+    ("trained", "new", "column", "related"),
+    [
+        ({"fam": ["sub-001"] * 2 + [None] * 38}, ["sub-001", "sub-005", *[None] * 30], "fam", 2),
+        ({"release": np.arange(40) // 10}, np.arange(32) % 4, "release", None),
+        ({"scanner": np.arange(40) // 4}, np.arange(32) // 2, "family_id", None),
+    ],
+    ids=["named after a member", "too large for families", "another column"],
+)
+def test_which_groups_are_relatives(tmp_path, trained, new, column, related):
+    data = write(tmp_path / "data", TRAINED.assign(**trained))
+    fbnclass(data, tmp_path / "trained", "group", *QUICK, "--group-column", *trained)
+    model = only(tmp_path, "trained/group/*/model-pc")
+    finished, folder = predict(write(tmp_path / "new", NEW.assign(**{column: new})), model)
+    assert table(folder / "metrics.tsv")["n"].item() == 32 - (related or 0)
+    assert ("no column 'scanner'" in finished.log) == ("scanner" in trained)
+
+
 def write_matrices(folder, rows, form):
     def network(series):
         series[:, 1] += 2 * series[:, 0]  # one strong edge, as real networks have many
@@ -221,5 +239,10 @@ def test_correlations_and_fisher_z_are_not_confused(tmp_path, method, form, othe
         wrong = write_matrices(tmp_path / f"wrong{count}", NEW[:count], other)
         said = refusal(wrong, tmp_path / "out", "predict", "--model", model, *matrices, code=65)
         assert str(wrong) in said and remedy in said
+    write_matrices(wrong, NEW[:1], form)  # one in the right form does not vouch for the others
+    (wrong / "participants.tsv").unlink()
+    assert remedy in refusal(
+        wrong, tmp_path / "out", "predict", "--model", model, *matrices, code=65
+    )
     folder = predict(write_matrices(tmp_path / "new", NEW, form), model, *matrices)[1]
     assert table(folder / "metrics.tsv")["n"].item() == len(NEW)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import ATLASES
+from bids_app.inputs.families import LARGEST_FAMILY
 from bids_app.networks.method import Networks
 from bids_app.outputs.analysis import SETTINGS, AnalysisFolder, Record
 from bids_app.outputs.files import Content, json_bytes
-from bids_app.outputs.model import SavedModel, TrainingAtlas, TrainingRecord
+from bids_app.outputs.model import Families, SavedModel, TrainingAtlas, TrainingRecord
 from bids_app.outputs.results import node_names, result_files
 from bids_app.outputs.sidecars import network_metadata, sidecar_of
 from bids_app.outputs.tsv import matrix_bytes
@@ -101,10 +102,15 @@ def _trained_on(outcome: Evaluated) -> Indices:
     return rows[outcome.cohort.labels["participant_id"].isin(model.participants).to_numpy()[rows]]
 
 
-def _families(outcome: Evaluated) -> list[str]:
-    """Someone without a family is their own group, which says no more than their ID does."""
+def _families(outcome: Evaluated) -> Families | None:
+    """Groups as large as a site's or a scanner's are no relatives."""
+    if not (column := outcome.cohort.about["labels"].get("group_column")):
+        return None
     labels = outcome.cohort.labels.iloc[_trained_on(outcome)]
-    return sorted(set(labels.get("group_id", ())) - set(labels["participant_id"]))
+    sizes = labels.groupby("group_id")["participant_id"].nunique()
+    return (
+        {"column": column, "ids": list(sizes.index)} if sizes.median() <= LARGEST_FAMILY else None
+    )
 
 
 def _traces(outcome: Evaluated, atlas: str) -> tuple[list[str], dict[str, AnyArray]]:
