@@ -9,8 +9,8 @@ from bids_app.evaluation.cohort import Cohort
 from bids_app.evaluation.ready_made import Matrix
 from bids_app.evaluation.validation.search import Places, Search
 from bids_app.networks.method import Networks
-from bids_app.parallel import batches
-from bids_app.records.arrays import Floats, Indices
+from bids_app.parallel import batches, run_tasks
+from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
 
 SAMPLES_AT_ONCE = 32
@@ -47,11 +47,22 @@ def donors(search: Search, places: Places) -> Iterator[tuple[Places, Indices]]:
         yield block, reduce(np.intersect1d, (search.sets[place].rows for place in block))
 
 
-def mean_network(networks: Networks, rows: Indices) -> Floats:
-    """Of these samples; 0 at an edge that none of them has."""
-    total, count, chosen = np.zeros(1), np.zeros(1), np.isin(np.arange(len(networks)), rows)
-    for cut in batches(len(networks), SAMPLES_AT_ONCE):
-        some = networks[cut][chosen[cut]]
-        known = ~np.isnan(some)
-        total, count = total + some.sum(axis=0, where=known), count + known.sum(axis=0)
-    return np.asarray(total / np.maximum(count, 1), np.float32)
+def mean_network(networks: Networks, rows: Indices, where: Mask | None = None) -> Floats:
+    """Of these samples, at the entries `where` it is wanted; 0 at one that none of them has."""
+    mean = np.zeros(networks[:1].shape[1:], np.float32)
+    entries = np.arange(mean.size) if where is None else np.flatnonzero(where)
+    chosen = np.isin(np.arange(len(networks)), rows)
+    tasks = (
+        (networks, cut, chosen[cut], entries) for cut in batches(len(networks), SAMPLES_AT_ONCE)
+    )
+    total, count = sum(run_tasks(_tally, tasks), np.zeros((2, len(entries))))
+    mean.put(entries, total / np.maximum(count, 1))
+    return mean
+
+
+def _tally(networks: Networks, samples: slice, chosen: Mask, entries: Indices) -> Floats:
+    if not chosen.any():
+        return np.zeros(1)
+    some = networks[samples].reshape(len(chosen), -1).take(entries, axis=1)[chosen]
+    known = ~np.isnan(some)
+    return np.array([some.sum(axis=0, where=known), known.sum(axis=0)], float)

@@ -110,12 +110,15 @@ def _mended(
     blocks: Iterable[tuple[Places, Indices]],
 ) -> Iterator[tuple[Places, Dataset]]:
     """Each block's features, with missing edges filled, and if `thin` without the seldom ones."""
-    lacking = np.array([networks[row : row + 1][0] for row in gaps])
+    # dHOFC's clusters make up for most missing regions.
+    lacking = {row: own for row in gaps if np.isnan(own := networks[row : row + 1][0]).any()}
+    stack = np.array(list(lacking.values()))
+    absent = np.isnan(stack)
     for places, rows in blocks:
         features = data.features.copy()
-        if len(gaps):
-            filled = np.where(np.isnan(lacking), mean_network(networks, rows), lacking)
-            features[gaps] = features_of(filled, kind)
+        if lacking:
+            mean = mean_network(networks, rows, absent.any(axis=0))
+            features[list(lacking)] = features_of(np.where(absent, mean, stack), kind)
         if thin:
             features[:, seldom(features[rows])] = 0
         yield places, replace(data, features=features)
