@@ -1,6 +1,7 @@
 """Fixtures shared by every test."""
 
 import os
+import shutil
 import tarfile
 import tempfile
 from pathlib import Path
@@ -39,3 +40,14 @@ def real_data():
         return find_real_data(name) or pytest.skip(f"no {name}: set FBNCLASS_DATA to its folder")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("no chromium on PATH: install it to test the pages in a browser")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        quiet = "gpu quic background-networking component-update sync"
+        flags = [f"--disable-{name}" for name in quiet.split()]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)

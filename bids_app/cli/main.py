@@ -29,8 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code."""
     # Work is spread a task to a core. BLAS would start a thread for each of the host's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The libraries leave a million lasting objects. Searching them for cycles, as they load and
-    # again at exit, took a quarter of a small study's time.
+    # The libraries' many objects last to the end. Searching them for cycles, as they load and
+    # again at exit, is a large share of a small study's time.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a label

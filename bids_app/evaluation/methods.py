@@ -111,14 +111,15 @@ def _mended(
 ) -> Iterator[tuple[Places, Dataset]]:
     """Each block's features, with missing edges filled, and if `thin` without the seldom ones."""
     # dHOFC's clusters make up for most missing regions.
-    lacking = {row: own for row in gaps if np.isnan(own := networks[row : row + 1][0]).any()}
-    stack = np.array(list(lacking.values()))
+    own = {row: each for row in gaps if np.isnan(each := networks[row : row + 1][0]).any()}
+    lacking = list(own)
+    stack = np.array([own.pop(row) for row in lacking])
     absent = np.isnan(stack)
     for places, rows in blocks:
         features = data.features.copy()
         if lacking:
             mean = mean_network(networks, rows, absent.any(axis=0))
-            features[list(lacking)] = features_of(np.where(absent, mean, stack), kind)
+            features[lacking] = features_of(np.where(absent, mean, stack), kind)
         if thin:
             features[:, seldom(features[rows])] = 0
         yield places, replace(data, features=features)

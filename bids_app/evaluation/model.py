@@ -208,7 +208,8 @@ class Model:
             raise DataError(
                 f"There are {len(samples[0])} samples and {len(labels)} rows of labels."
             )
-        self.vetted(samples[0])
+        if self.share_of_correlations is not None:
+            check_form(self.share_of_correlations, samples[0])
         check_prevalence(prevalence, len(self.classes or ()))
         if prevalence is not None and not self.curve:
             raise UsageError("--prevalence would do nothing: this model gives no probabilities.")

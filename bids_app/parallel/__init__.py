@@ -41,9 +41,11 @@ class _Pool:
     standby: Standby | None = None
 
     def ready_to_fork(self) -> bool:
+        if self.cores == 1 or self.cluster:
+            return False
         self.threads.shutdown()  # a copy would have none of them, but any lock that they held
         self.threads = ThreadPoolExecutor(self.cores)
-        return self.cores > 1 and not self.cluster and can_fork()
+        return can_fork()
 
 
 class _Current(threading.local):

@@ -1,6 +1,5 @@
 """The pages in headless Chromium, opened from a file as a user opens them."""
 
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -34,15 +33,6 @@ SMALLEST_TYPE = """() => Math.min(...[...document.querySelectorAll("figure text"
   const { a, b } = text.getScreenCTM();
   return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
 }))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no chromium on PATH: install it to test the reports in a browser")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture
