@@ -136,7 +136,8 @@ def run_tasks(
     elif pool.cluster and remote:
         with pool.cluster.explained():
             futures = _here_then_there(pool, pool.cluster, function, tasks)
-            yield from chain.from_iterable(_in_order(futures, pool.cluster.queue_length))
+            done = _in_order(futures, pool.cluster.queue_length, pool.cluster.result)
+            yield from chain.from_iterable(done)
     elif pool.cores == 1:
         yield from starmap(function, tasks)
     elif processes and pool.ready_to_fork():
@@ -158,16 +159,20 @@ def run_prepared(function: Callable[..., Result], *arguments: object) -> Result:
     return standby.call(partial(function, *arguments)) if standby else function(*arguments)
 
 
-def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
+def _in_order(
+    futures: Iterable[Future[Result]],
+    ahead: int,
+    result: Callable[[Future[Result]], Result] = Future.result,
+) -> Iterator[Result]:
     """`Executor.map` would draw every task at once, and hold all their results."""
     pending: deque[Future[Result]] = deque()
     try:
         for future in futures:
             pending.append(future)
             while pending and (len(pending) >= ahead or pending[0].done()):
-                yield pending.popleft().result()
+                yield result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()

@@ -6,11 +6,11 @@ import pkgutil
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import dask
@@ -24,7 +24,9 @@ from bids_app.errors import ClusterError, UsageError
 
 log = logging.getLogger(__name__)
 
-SECONDS_TO_CONNECT = 10
+Result = TypeVar("Result")
+
+SECONDS_TO_CONNECT, SECONDS_BETWEEN_CHECKS = 10, 1
 FEWEST_QUEUED = 128  # so that workers that join during a long step find work
 LARGE_BYTES = 16_384
 # Data travels inside the task graph on purpose: unlike scattered data, it outlives a worker.
@@ -34,13 +36,20 @@ DASK_SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 @contextmanager
 def connect(address: str, folders: Sequence[Path]) -> Iterator["Cluster"]:
     """`folders` are those that the workers must see too."""
-    with dask.config.set(DASK_SETTINGS), _client(address) as client:
+    with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
+        stack.callback(_close, client := _client(address))
         cluster = Cluster(client, folders)
         cluster.check_versions()
         threads = client.nthreads()
         log.info("Cluster: %d workers, %d threads in all.", len(threads), sum(threads.values()))
         cluster.queue_length = max(2 * sum(threads.values()), FEWEST_QUEUED)
         yield cluster
+
+
+def _close(client: Client) -> None:
+    """Dask can trip over a lost scheduler, and would raise that here in place of our message."""
+    with suppress(RuntimeError, TimeoutError):
+        client.close()
 
 
 def _client(address: str) -> Client:
@@ -84,6 +93,16 @@ class Cluster:
             sent = {key: sent.get(key) or (v, self._send(v)) for key, v in values.items()}
             packed = [[sent[id(value)][1] for value in call] for call in batch]
             yield executor.submit(_entry(), folders, packed)
+
+    def result(self, future: Future[Result]) -> Result:
+        """Dask never settles a task that is submitted just as the scheduler is lost."""
+        while True:
+            with suppress(TimeoutError):
+                future.exception(SECONDS_BETWEEN_CHECKS)
+                break
+            if self.client.status != "running":
+                raise CancelledError
+        return future.result()
 
     def _send(self, value: object) -> object:
         """As bytes, since Dask would hand over arrays read-only or unaligned, unfit for kernels."""

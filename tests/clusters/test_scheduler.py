@@ -2,7 +2,7 @@ import os
 import signal
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -199,6 +199,17 @@ def test_losing_the_scheduler_is_a_clear_error(wire, monkeypatch):
         for place, _ in enumerate(run_tasks(time.sleep, [(0.1,)] * 100, remote=True)):
             if place == 2:
                 wire.cut()
+
+
+def test_a_task_that_dask_never_settles_does_not_hang_the_command(wire, monkeypatch):
+    def lost(self, calls, size):
+        wire.cut()
+        yield Future()
+
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 3)
+    monkeypatch.setattr(cluster.Cluster, "submit", lost)
+    with pytest.raises(ClusterError, match="Lost the Dask scheduler"), workers(1, wire.address):
+        list(run_tasks(time.sleep, [(0.2,)] * 2, remote=True))
 
 
 def test_a_closed_port_is_refused_before_any_work(tmp_path, monkeypatch):
