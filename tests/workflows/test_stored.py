@@ -1,4 +1,4 @@
-"""What version 0.1.0 stored, from simulated data, must open whole in every later one.
+"""What released versions stored, from simulated data, must open whole in every later one.
 
 Never regenerate them: a new format gets a new folder, and a migration for the old.
 """
@@ -123,3 +123,48 @@ def test_a_later_format_is_refused(tree, monkeypatch, file, key, options):
     monkeypatch.chdir(tree)
     (tree / file).write_text(json.dumps(json.loads((tree / file).read_text()) | {key: 99}))
     assert f"{file} has format version 99" in refusal(DATA, tree, "group", *options, code=65)
+
+
+SECOND = STORED.with_name("tree_format_2")
+IMAGES, SECOND_ANALYSIS = SECOND / "data" / "fmriprep", SECOND / "out" / "group" / "first"
+ATLASES = ("--atlas", SECOND / "data" / "Left.tsv", SECOND / "data" / "Right.tsv")
+
+
+def test_a_tree_of_format_2_is_redrawn_and_keeps_its_tables(out):
+    shutil.copytree(SECOND / "out", out)
+    printed = fbnclass(IMAGES, out, "group", "--reports-only").printed
+    assert "0.740 0.416 to 1.000" in printed
+    page = (out / "group" / "first" / "report.html").read_text()
+    assert "sparse representation with the Right atlas" in page
+    assert "2 samples share a family_id" in page
+    assert tables_in(out) == tables_in(SECOND / "out")
+
+
+def test_a_model_of_format_2_predicts_as_it_did(out):
+    fbnclass(IMAGES, out, "predict", "--model", SECOND_ANALYSIS / "model-ensemble")
+    before = table(SECOND / "out" / "predict" / "first" / "predictions.tsv")
+    after = table(only(out, "predict/*/predictions.tsv"))
+    np.testing.assert_allclose(after["score"][:2], before["score"], atol=1e-5)
+    assert after["in_training"].all()
+
+
+def test_settings_of_format_2_repeat_the_analysis(out):
+    config = ("--config", SECOND_ANALYSIS / "settings.json")
+    fbnclass(IMAGES, out, "group", "--no-reports", *config, *ATLASES)
+    before, after = (
+        table(folder / "predictions.tsv") for folder in (SECOND_ANALYSIS, only(out, "group/*"))
+    )
+    assert after["predicted"].tolist() == before["predicted"].tolist()
+    np.testing.assert_allclose(after["score"], before["score"], atol=1e-4)
+
+
+def test_predictions_of_format_2_join_the_table_of_new_ones(out):
+    shutil.copytree(SECOND / "out", out)
+    for path in out.glob("predict/first/*.json"):
+        path.write_text(path.read_text().replace('"/data/fmriprep"', json.dumps(str(IMAGES))))
+    model = ("--model", out / "group" / "first" / "model-ensemble", "--analysis-name", "first")
+    fbnclass(IMAGES, out, "predict", *model, "--participant-label", "003")
+    folder = out / "predict" / "first"
+    found = table(folder / "predictions.tsv")
+    assert found["participant_id"].tolist() == ["sub-001", "sub-002", "sub-003"]
+    assert table(folder / "exclusions.tsv")["participant_id"].tolist() == ["sub-016"]
