@@ -18,7 +18,7 @@ from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.candidates import Candidates, needs_inner_folds
 from bids_app.evaluation.fingerprints import MOST_REGIONS
 from bids_app.evaluation.gaps import MOST_FILLS
-from bids_app.evaluation.steps.estimator import Work
+from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.validation.folds import CrossValidation
 from bids_app.networks.method import Cost, Size
 from bids_app.parallel.progress import duration
@@ -98,7 +98,7 @@ def forecast(candidates: Candidates, analysis: Analysis, size: Size, shape: Shap
     inner = shape.inner * needs_inner_folds(candidates, analysis)
     labellings = 1 + analysis.permutations / runs
     draws = labellings if shape.redraws else 1
-    work = Work(
+    work = Workload(
         size.samples, 0, shape.scores, shape.covariates, bool(analysis.harmonize), variants, sets,
         shape.held_out, inner, sets * (1 + inner / (2 if shape.paired and variants == 1 else 1)),
         labellings, draws, sets * (1 + log(tried)) / tried, size.workers,

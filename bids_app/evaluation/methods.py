@@ -20,7 +20,7 @@ from bids_app.evaluation.packed import Packed, packed
 from bids_app.evaluation.screening.zeros import seldom, would_leak
 from bids_app.evaluation.statistics.contributions import Contribution
 from bids_app.evaluation.steps.dataset import Dataset
-from bids_app.evaluation.steps.estimator import Advance, Scores
+from bids_app.evaluation.steps.estimator import Advance, FoldScores
 from bids_app.evaluation.validation.search import Places, Search
 from bids_app.networks.method import GridStep, Networks, count_unconverged
 from bids_app.parallel import batches, run_tasks
@@ -153,7 +153,11 @@ def _extract(networks: Networks, samples: slice, kind: str) -> Floats:
 
 
 def _keep(
-    result: MethodResult, led: dict[int, Scores], step: GridStep, number: int, analysis: Analysis
+    result: MethodResult,
+    led: dict[int, FoldScores],
+    step: GridStep,
+    number: int,
+    analysis: Analysis,
 ) -> None:
     """Train the candidate where it has taken the lead, while its features are at hand."""
     if not led:

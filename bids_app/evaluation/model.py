@@ -16,10 +16,10 @@ from bids_app.evaluation.features import extract
 from bids_app.evaluation.ready_made import ON_MATRICES, as_sample, check_form, method_class
 from bids_app.evaluation.scores import rounded, score_columns
 from bids_app.evaluation.steps.adjust import Adjustment
-from bids_app.evaluation.steps.calibrate import Curve, Threshold
-from bids_app.evaluation.steps.estimator import Fit
+from bids_app.evaluation.steps.calibrate import Calibration, Threshold
+from bids_app.evaluation.steps.decision import Forest, Polynomial
+from bids_app.evaluation.steps.estimator import FittedSteps
 from bids_app.evaluation.steps.nuisance import Coding, Nuisance
-from bids_app.evaluation.steps.rules import Forest, Polynomial
 from bids_app.networks.method import NetworkMethod
 from bids_app.parallel import batches
 from bids_app.records.arrays import AnyArray, Floats, Mask
@@ -37,7 +37,7 @@ class Member:
 
     network: NetworkMethod
     parameters: Choice  # what the inner search chose on everyone
-    fit: Fit
+    fit: FittedSteps
     threshold: Threshold
     atlas: str  # empty unless there are several
     regions: list[str]
@@ -101,7 +101,7 @@ class Member:
             _group(arrays, "adjustment"),
         )
         rules = [_group(arrays, f"rule{place}") for place in range(len(threshold.gain))]
-        fit = Fit(
+        fit = FittedSteps(
             Adjustment(**adjustment) if adjustment else None,
             **_group(arrays, "selection"),
             rules=tuple((Forest if "roots" in rule else Polynomial)(**rule) for rule in rules),
@@ -136,7 +136,7 @@ class Model:
     """
 
     members: tuple[Member, ...]  # one, but in an ensemble
-    curve: Curve | None  # None in regression, and where no inner folds were run
+    curve: Calibration | None  # None in regression, and where no inner folds were run
     prevalence: float | None
     coding: Coding
     classes: list[str] | None
@@ -251,7 +251,7 @@ class Model:
             curve, members = _group(arrays, "curve"), enumerate(facts["members"])
             return cls(
                 tuple(Member.restore(own, _group(arrays, f"member{i}")) for i, own in members),
-                Curve(**curve) if curve else None,
+                Calibration(**curve) if curve else None,
                 facts.get("prevalence"),
                 Coding(**facts["coding"]),
                 facts["classes"] or None,

@@ -31,7 +31,9 @@ def table_one(cohort: Cohort, people: Indices, analysis: Analysis) -> pd.DataFra
     columns["scan volumes" if "volumes" in columns else "volumes"] = cohort.quality()[
         "volumes"
     ].astype(float)
-    return demographics.tabulate(columns, cohort.truth, people, cohort.classes, analysis.target)
+    return demographics.demographics_table(
+        columns, cohort.truth, people, cohort.classes, analysis.target
+    )
 
 
 def by_subgroup(
@@ -43,4 +45,6 @@ def by_subgroup(
         name: subgroups.levels_of(column(cohort.labels, name, "--subgroups").iloc[cv.tested])
         for name in analysis.subgroups
     }
-    return subgroups.tabulate(predictions, columns, cohort.classes, cv.seed, widening_of(cv.kind))
+    return subgroups.subgroup_table(
+        predictions, columns, cohort.classes, cv.seed, widening_of(cv.kind)
+    )

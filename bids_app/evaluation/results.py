@@ -44,19 +44,22 @@ def tabulate(outcome: Outcome, summary: Summary) -> Results:
     own_folds = [name for name, *_ in rows]
     rows += [(name, known, each.cv, each.winners) for name, known, each in outcome.baselines]
     predictions = _stack(_predictions(*row, analysis.prevalence) for row in rows)
-    tables = metrics.tabulate(
+    tables = metrics.metric_tables(
         predictions, cohort.classes, cv.seed, analysis.prevalence, one_model=cv.kind == TEST_SET
     )
     permutations = _permutations(outcome)
     tables["metrics"]["p_value"] = tables["metrics"]["method"].map(_p_values(permutations))
 
     weights = [
-        contributions.tabulate(
+        contributions.contribution_tables(
             name, list(method.contributions.values()), method.cohort.region_names, cohort.classes
         )
         for name, method in methods.items()
     ]
-    described = {name: describe_networks(name, f.networks, f.cohort) for name, f in methods.items()}
+    described = {
+        name: describe_networks(name, f.networks, cohort.quality(), cohort.classes)
+        for name, f in methods.items()
+    }
     features = _stack(features for features, _ in weights)
     return Results(
         summary,

@@ -7,7 +7,7 @@ from math import nan
 import pandas as pd
 
 from bids_app.errors import DataError
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from bids_app.outputs.files import json_bytes, text_bytes
 from bids_app.outputs.predictions import PredictionFolder
 from bids_app.outputs.results import frame_bytes
@@ -122,7 +122,7 @@ def _validation(
         "n_unlabelled": len(people(new) - people(scored)),
         "n_scored": len(people(scored)),
     }
-    tables = tabulate(scored, model.classes, 0, model.prevalence, one_model=True)
+    tables = metric_tables(scored, model.classes, 0, model.prevalence, one_model=True)
     if scored["true"].nunique() < len(model.classes or ()):  # these would flatter
         tables["metrics"][tables["metrics"].filter(regex="^(balanced|precision|f1)").columns] = nan
     return Validation(summary, scored, tables, exclusions)

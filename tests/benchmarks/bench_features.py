@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from bids_app.evaluation.features import extract
 from bids_app.evaluation.scores import decide, headline
 from bids_app.evaluation.statistics.description import modularity
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from bids_app.evaluation.steps.adjust import Adjustment
 from tests.benchmarks.timing import Row, timed
 from tests.evaluation.prediction_tables import TWO, noisy_scores, table
@@ -124,7 +124,7 @@ def score_rows(generator):
         for name in map(str, range(20))
         for k in range(3)
     )
-    seconds, _ = timed(lambda: tabulate(predictions, TWO, 0), repeats=2)
+    seconds, _ = timed(lambda: metric_tables(predictions, TWO, 0), repeats=2)
     yield Row("Metrics and intervals, 20 methods x 2,000 people x 3 repeats, 20 sites", seconds)
 
 

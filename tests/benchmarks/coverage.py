@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from bids_app.evaluation.statistics.bootstrap import LOO_WIDENING, WIDENING
 from bids_app.evaluation.statistics.comparisons import compare
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from bids_app.parallel import workers
 from tests.evaluation import studies as studies_of
 from tests.evaluation.prediction_tables import TWO, table
@@ -109,7 +109,7 @@ def calibrate(design, studies, seed):
     for number in range(studies):
         predictions, classes, achieved = study(design, generator)
         alarms.append(compare(predictions, classes, design.cv, number)["p_value"].item() < 0.05)
-        for row in tabulate(predictions, classes, number)["metrics"].to_dict("records"):
+        for row in metric_tables(predictions, classes, number)["metrics"].to_dict("records"):
             for name, true in achieved[row["method"]].items():
                 low, high = row[f"{name}_low"] - row[name], row[f"{name}_high"] - row[name]
                 misses = np.array([1, LOO_WIDENING if design.cv == "loo" else WIDENING]) * (

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 
 from bids_app.evaluation.statistics.comparisons import compare, holm
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from tests.evaluation.prediction_tables import THREE, TWO, noisy_scores, table
 
 
@@ -53,7 +53,9 @@ def test_differences_are_those_of_the_metrics_table(classes, cv):
     found = compare(predictions, classes, cv, 0)
     pairs = found[["method", "other"]].to_numpy().tolist()
     assert pairs == [["pc", "sr"], ["pc", "best"], ["sr", "best"]]
-    scores = tabulate(predictions, classes, 0)["metrics"].set_index("method")[found["metric"][0]]
+    scores = metric_tables(predictions, classes, 0)["metrics"].set_index("method")[
+        found["metric"][0]
+    ]
     assert found["difference"].tolist() == pytest.approx([scores[a] - scores[b] for a, b in pairs])
     assert found["p_holm"].iloc[2] < 0.05
     assert np.array_equal(found["p_value"] < 0.05, found["low"] * found["high"] > 0)

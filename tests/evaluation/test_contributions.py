@@ -3,7 +3,11 @@ import pytest
 from scipy.stats import zscore
 from sklearn.linear_model import RidgeClassifier
 
-from bids_app.evaluation.statistics.contributions import Contribution, stability, tabulate
+from bids_app.evaluation.statistics.contributions import (
+    Contribution,
+    contribution_tables,
+    stability,
+)
 from bids_app.evaluation.steps.pattern import haufe
 
 REGIONS = ["a", "b", "c", "d"]  # edges: ab ac ad bc bd cd
@@ -35,7 +39,7 @@ def test_the_pattern_finds_the_signal_where_weights_also_cancel_noise():
 
 def test_unselected_features_count_as_zero():
     folds = [fold([0, 4], [1, -9]), fold([4], [-3]), fold([])]
-    features, regions = tabulate("pc", folds, REGIONS, TWO)
+    features, regions = contribution_tables("pc", folds, REGIONS, TWO)
     assert features.to_numpy().tolist() == [
         ["pc", "patient", "edge", "b", "d", 2 / 3, -4, pytest.approx(-0.4)],
         ["pc", "patient", "edge", "a", "b", 1 / 3, 1 / 3, pytest.approx(0.1 / 3)],
@@ -47,7 +51,7 @@ def test_unselected_features_count_as_zero():
 
 def test_folds_of_different_kinds_share_what_they_have_in_common():
     folds = [fold([1], [2], "clustering"), fold([5, 8], [4, 1], "graph"), fold([0], [3])]
-    features, _ = tabulate("pc", folds, REGIONS, None)
+    features, _ = contribution_tables("pc", folds, REGIONS, None)
     assert by_name(features, "weight") == {"b clustering": 2, "ab": 1, "a path_length": 1 / 3}
     assert features["class"].isna().all()
 
@@ -55,11 +59,11 @@ def test_folds_of_different_kinds_share_what_they_have_in_common():
 def test_clusters_map_back_to_their_edges_however_they_are_numbered():
     first = fold([0], [2], "clustering", 3, np.array([0, 0, 1, 1, 2, 2]))
     second = fold([2], [4], "clustering", 3, np.array([2, 2, 0, 0, 1, 1]))
-    features, _ = tabulate("dhofc", [first, second], REGIONS, TWO)
+    features, _ = contribution_tables("dhofc", [first, second], REGIONS, TWO)
     assert by_name(features, "weight") == {"ab": 3, "ac": 3}
     assert stability([first, second]) == 1
     pairs = fold([0, 1], [1, 2], "edges", 3, first.node_edges)  # clusters 0-1 and 0-2
-    features, _ = tabulate("dhofc", [pairs], REGIONS, TWO)
+    features, _ = contribution_tables("dhofc", [pairs], REGIONS, TWO)
     assert by_name(features, "weight") == {"ab": 3, "ac": 3, "ad": 1, "bc": 1, "bd": 2, "cd": 2}
     assert set(features["frequency"]) == {1}
 
@@ -74,15 +78,15 @@ def test_each_of_three_classes_has_its_planted_edge_on_top():
     found = Contribution(
         "edges", 4, np.arange(6), model.coef_, haufe(x, model.decision_function(x))
     )
-    features, _ = tabulate("pc", [found], REGIONS, ["x", "y", "z"])
+    features, _ = contribution_tables("pc", [found], REGIONS, ["x", "y", "z"])
     assert len(features) == 18
     assert by_name(features[:3], "class") == {"ac": "x", "bc": "y", "cd": "z"}
 
 
 @pytest.mark.parametrize("folds", [[], [fold([])], [fold([], None, "graph", 2, np.arange(6) % 2)]])
 def test_nothing_selected_gives_columns_and_no_rows(folds):
-    features, regions = tabulate("pc", folds, REGIONS, TWO)
-    full = tabulate("pc", [fold([0])], REGIONS, TWO)
+    features, regions = contribution_tables("pc", folds, REGIONS, TWO)
+    full = contribution_tables("pc", [fold([0])], REGIONS, TWO)
     assert features.empty
     assert [list(features), list(regions)] == [list(table) for table in full]
 

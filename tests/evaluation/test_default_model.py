@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from bids_app.errors import DataError
 from bids_app.evaluation import Analysis
 from bids_app.evaluation.features import extract
-from bids_app.evaluation.steps.calibrate import Curve
+from bids_app.evaluation.steps.calibrate import Calibration
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.sparse import sparse
 from bids_app.evaluation.steps.training import Schedule
@@ -143,7 +143,7 @@ def test_with_many_samples_the_curve_of_three_classes_is_the_true_posterior():
     scores = 1.5 * np.eye(3)[truth] + random.normal(size=(30_000, 3))
     posterior = np.exp(1.5 * scores) / np.exp(1.5 * scores).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(
-        Curve.through(truth, scores).probabilities(scores), posterior, atol=0.03
+        Calibration.through(truth, scores).probabilities(scores), posterior, atol=0.03
     )
 
 

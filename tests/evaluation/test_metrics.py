@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 
 from bids_app.evaluation.statistics import measures
 from bids_app.evaluation.statistics.bootstrap import resample
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from tests.benchmarks.coverage import Design, calibrate
 from tests.evaluation.prediction_tables import THREE, TWO, noisy_scores, table
 
@@ -74,7 +74,7 @@ def check(row, predictions, measure, *arguments):
 @pytest.mark.parametrize("classes", [TWO, THREE, None])
 def test_metrics_equal_scikit_learns_overall_and_by_site(classes):
     predictions = cohort(classes)
-    tables = tabulate(predictions, classes, 0)
+    tables = metric_tables(predictions, classes, 0)
     row = tables["metrics"].iloc[0]
     check(row, predictions, expected, classes)
     assert row["n"] == 90
@@ -92,7 +92,7 @@ def test_metrics_equal_scikit_learns_overall_and_by_site(classes):
 @pytest.mark.parametrize("classes", [TWO, THREE])
 def test_classes_confusion_and_roc_equal_scikit_learns(classes):
     predictions = cohort(classes)
-    tables = tabulate(predictions, classes, 0)
+    tables = metric_tables(predictions, classes, 0)
     assert tables["classes"]["class"].tolist() == classes
     for _, row in tables["classes"].iterrows():
         check(row, predictions, one_class, classes, row["class"])
@@ -125,24 +125,26 @@ def test_a_resample_is_the_table_with_people_repeated(classes):
 
 def test_copies_of_a_persons_scan_do_not_narrow_the_intervals():
     once = cohort(TWO)
-    first, second = (tabulate(rows, TWO, 0)["metrics"] for rows in (once, pd.concat([once] * 3)))
+    first, second = (
+        metric_tables(rows, TWO, 0)["metrics"] for rows in (once, pd.concat([once] * 3))
+    )
     pd.testing.assert_frame_equal(first.drop(columns="n"), second.drop(columns="n"))
 
 
 def test_the_seed_alone_decides_the_intervals():
     ours = cohort(TWO)
     partial = ours[ours["site"] != "A"].assign(method="baseline-motion")
-    alone = tabulate(ours, TWO, 0)["metrics"]
-    beside = tabulate(pd.concat([ours[::-1], partial]), TWO, 0)["metrics"]
+    alone = metric_tables(ours, TWO, 0)["metrics"]
+    beside = metric_tables(pd.concat([ours[::-1], partial]), TWO, 0)["metrics"]
     pd.testing.assert_frame_equal(beside[:1], alone)
     check(beside.iloc[1], partial, expected, TWO)
-    assert not tabulate(ours, TWO, 1)["metrics"].equals(alone)
+    assert not metric_tables(ours, TWO, 1)["metrics"].equals(alone)
 
 
 def test_prevalence_lifts_the_pooled_auc_but_not_that_within_sites():
     truth = np.repeat([0, 1, 0, 1, 1], [18, 2, 2, 18, 5])
     site = np.repeat([0, 1, 2], [20, 20, 5])
-    tables = tabulate(table(truth, site[:, None] - 0.5, TWO, site=site), TWO, 0)
+    tables = metric_tables(table(truth, site[:, None] - 0.5, TWO, site=site), TWO, 0)
     assert tables["metrics"]["auc"].item() > 0.9
     assert tables["metrics"]["within_site_auc"].item() == 0.5
     only_patients = tables["sites"].iloc[2]
@@ -152,14 +154,14 @@ def test_prevalence_lifts_the_pooled_auc_but_not_that_within_sites():
 
 @pytest.mark.parametrize("site", [None, np.nan, pd.NA, "n/a"])
 def test_unknown_sites_give_no_site_figures(site):
-    tables = tabulate(cohort(TWO, site=site), TWO, 0)
+    tables = metric_tables(cohort(TWO, site=site), TWO, 0)
     assert tables["sites"].empty
     assert tables["metrics"].filter(like="within_site").isna().all(axis=None)
 
 
 def test_a_perfect_score_is_not_certain():
     truth = np.repeat([0, 1], [20, 8])
-    row = tabulate(table(truth, truth[:, None] - 0.5, TWO), TWO, 0)["metrics"].iloc[0]
+    row = metric_tables(table(truth, truth[:, None] - 0.5, TWO), TWO, 0)["metrics"].iloc[0]
     for name, people in {"accuracy": 28, "specificity": 20, "sensitivity": 8, "auc": 8}.items():
         exact = binomtest(people, people).proportion_ci()
         assert (row[f"{name}_low"], row[f"{name}_high"]) == pytest.approx(tuple(exact))
@@ -168,17 +170,17 @@ def test_a_perfect_score_is_not_certain():
 @pytest.mark.filterwarnings("error")
 def test_constant_predictions_are_scored_without_warnings():
     truth = np.arange(12) % 2
-    row = tabulate(table(truth, np.zeros((12, 1)), TWO), TWO, 0)["metrics"].iloc[0]
+    row = metric_tables(table(truth, np.zeros((12, 1)), TWO), TWO, 0)["metrics"].iloc[0]
     assert row[["balanced_accuracy", "auc", "precision", "f1"]].tolist() == [0.5, 0.5, 0, 0]
     flat = table(truth + 0.1, np.full((12, 1), 0.6), None, site=np.arange(12))
-    row = tabulate(flat, None, 0)["metrics"].iloc[0]
+    row = metric_tables(flat, None, 0)["metrics"].iloc[0]
     assert row["r2"] == pytest.approx(0)
     assert np.isnan(row["r"])
 
 
 def test_resamples_that_lack_a_class_do_not_move_a_certain_chance_score():
     truth = np.repeat([0, 1], [30, 2])
-    row = tabulate(table(truth, np.zeros((32, 1)), TWO), TWO, 0)["metrics"].iloc[0]
+    row = metric_tables(table(truth, np.zeros((32, 1)), TWO), TWO, 0)["metrics"].iloc[0]
     assert row["balanced_accuracy_low"] == row["balanced_accuracy_high"] == 0.5
 
 

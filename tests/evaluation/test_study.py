@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from bids_app.errors import UserError
 from bids_app.evaluation.statistics import subgroups
-from bids_app.evaluation.statistics.metrics import tabulate
+from bids_app.evaluation.statistics.metrics import metric_tables
 from bids_app.evaluation.steps.clinical import clinical_scores
 from bids_app.evaluation.steps.training import TrainingSet
 from tests.evaluation.prediction_tables import TWO, table
@@ -84,7 +84,7 @@ def test_no_one_trains_a_model_that_tests_them_or_a_relative():
 
 def test_a_test_sets_interval_is_binomial():
     truth, predicted = np.arange(400) % 2, np.arange(400) % 2 ^ (np.arange(400) < 120)
-    found = tabulate(table(truth, predicted[:, None] - 0.5, TWO), TWO, 0, one_model=True)
+    found = metric_tables(table(truth, predicted[:, None] - 0.5, TWO), TWO, 0, one_model=True)
     exact = stats.binomtest(280, 400).proportion_ci()
     assert list(found["metrics"].iloc[0][["accuracy_low", "accuracy_high"]]) == pytest.approx(
         exact, abs=0.008

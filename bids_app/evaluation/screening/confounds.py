@@ -43,7 +43,7 @@ class Judge:
     @classmethod
     def of(cls, cohort: Cohort, analysis: Analysis) -> Self:
         sites = pd.factorize(cohort.labels["site"], use_na_sentinel=False)[0]
-        return cls(contrasts(cohort, analysis.target), sites)
+        return cls(contrasts(cohort.truth, cohort.classes, analysis.target), sites)
 
     def giveaway(self, figure: Figure) -> str | None:
         """How this figure all but gives the target, if it does."""

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from bids_app.evaluation.cohort import Cohort
 from bids_app.evaluation.steps.training import group_rows
-from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 
 GIVES_AWAY = 0.95  # an AUC
 GIVES_BY_CHANCE, TIED_BY_CHANCE = 0.002, 0.005  # one-sided, over all contrasts
@@ -33,9 +32,8 @@ class Tie(NamedTuple):
     gap: float  # between the medians
 
 
-def contrasts(cohort: Cohort, target: str) -> list[Contrast]:
-    truth = cohort.truth
-    if not cohort.classes:
+def contrasts(truth: AnyArray, classes: list[str] | None, target: str) -> list[Contrast]:
+    if not classes:
         cuts = np.unique(np.quantile(truth, SPLITS, method="lower"))
         return [
             Contrast(
@@ -47,7 +45,7 @@ def contrasts(cohort: Cohort, target: str) -> list[Contrast]:
         ]
     return [
         Contrast((f"class '{a}'", f"class '{b}'"), rows, truth[rows] == second)
-        for (first, a), (second, b) in combinations(enumerate(cohort.classes), 2)
+        for (first, a), (second, b) in combinations(enumerate(classes), 2)
         for rows in [np.flatnonzero((truth == first) | (truth == second))]
     ]
 

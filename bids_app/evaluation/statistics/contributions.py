@@ -50,7 +50,7 @@ class Contribution:
     node_edges: Indices | None = None  # for dHOFC: the node (cluster) of each edge between regions
 
 
-def tabulate(
+def contribution_tables(
     method: str,
     contributions: Sequence[Contribution],
     region_names: Sequence[str],

@@ -26,7 +26,7 @@ Row = dict[str, object]
 Test = tuple[str | None, float]
 
 
-def tabulate(
+def demographics_table(
     columns: Mapping[str, "pd.Series[Any]"],
     truth: AnyArray,
     people: Indices,

@@ -28,7 +28,7 @@ BINS = 10  # of probability, in the calibration table
 RANGES = {"youden": (-1, 1), "r": (-1, 1), "r2": (-np.inf, 1), "mae": (0, np.inf)}  # else 0 to 1
 
 
-def tabulate(
+def metric_tables(
     predictions: pd.DataFrame,
     classes: Sequence[str] | None,
     seed: int,

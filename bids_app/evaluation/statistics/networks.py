@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_app.evaluation.cohort import Cohort
 from bids_app.evaluation.features import extract
 from bids_app.evaluation.statistics.description import modularity, motion_histogram
 from bids_app.networks.method import Networks
@@ -31,9 +30,16 @@ class Description(NamedTuple):
     motion: pd.DataFrame
 
 
-def describe_networks(method: str, networks: Networks, cohort: Cohort) -> Description:
-    names = cohort.classes or ["all"]
-    groups = cohort.truth if cohort.classes else np.zeros(len(networks), int)
+def describe_networks(
+    method: str, networks: Networks, samples: pd.DataFrame, classes: list[str] | None
+) -> Description:
+    """`samples` has participant_id, session_id, task, true and mean_fd for each network."""
+    names = classes or ["all"]
+    groups = (
+        pd.Index(classes).get_indexer(pd.Index(samples["true"]))
+        if classes
+        else np.zeros(len(networks), int)
+    )
     tasks = ((networks, c, groups[c], len(names)) for c in batches(len(networks), SAMPLES_A_TASK))
     tallies, scores, edges = np.zeros(1), [], []
     for tally, some_scores, some_edges in run_tasks(_summarise, tasks):
@@ -43,9 +49,9 @@ def describe_networks(method: str, networks: Networks, cohort: Cohort) -> Descri
     sums, counts = tallies
     means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
-    who = cohort.labels[["participant_id", "session_id", "task"]]
-    table = who.assign(true=cohort.named(cohort.truth), modularity=np.concatenate(scores))
-    motion = motion_histogram(np.concatenate(edges), cohort.labels["mean_fd"].to_numpy(float))
+    who = samples[["participant_id", "session_id", "task", "true"]]
+    table = who.assign(modularity=np.concatenate(scores))
+    motion = motion_histogram(np.concatenate(edges), samples["mean_fd"].to_numpy(float))
     for each in (table, motion):
         each.insert(0, "method", method)
     return Description(dict(zip(names, means, strict=True)), table, motion)

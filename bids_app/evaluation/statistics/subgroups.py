@@ -42,7 +42,7 @@ def levels_of(values: "pd.Series[Any]") -> "pd.Categorical[str]":
     )
 
 
-def tabulate(
+def subgroup_table(
     predictions: pd.DataFrame,
     columns: Mapping[str, "pd.Categorical[str]"],
     classes: Sequence[str] | None,

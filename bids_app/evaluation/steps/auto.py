@@ -8,18 +8,18 @@ import numpy as np
 
 from bids_app.evaluation.steps.compiled.screen import prepare, screen
 from bids_app.evaluation.steps.dataset import Dataset
+from bids_app.evaluation.steps.decision import linear
 from bids_app.evaluation.steps.dense import dense
 from bids_app.evaluation.steps.estimator import (
     Advance,
+    FoldScores,
     LinearScores,
-    Scores,
     Trained,
     Validation,
-    Work,
+    Workload,
     as_fit,
 )
 from bids_app.evaluation.steps.pattern import unit_scores
-from bids_app.evaluation.steps.rules import linear
 from bids_app.evaluation.steps.sparse import correlation, sparse
 from bids_app.evaluation.steps.step import Step
 from bids_app.evaluation.steps.training import Schedule, Splits, TrainingSet
@@ -38,7 +38,7 @@ class Dense(Step):
 
     parts: ClassVar[tuple[Part, ...]] = (dense,)
 
-    def cost(self, work: Work) -> Cost:
+    def cost(self, work: Workload) -> Cost:
         n, width, labellings = work.samples, work.features, work.labellings * work.columns
         kernels = work.sets if work.harmonised else work.variants
         products = kernels * n * width * (3.5e-11 * n + 2e-9 + 9e-9 * work.harmonised)
@@ -72,7 +72,7 @@ class Dense(Step):
 
     def _blend(
         self, data: Dataset, training: TrainingSet, targets: Floats, parts: Sequence[LinearScores]
-    ) -> Scores:
+    ) -> FoldScores:
         known = targets[:, training.rows].T
         (gains, share), level = self._weigh(known, parts), known.mean(axis=0)
         # Inner scores get this intercept too. Their own would move against whoever is left out.
@@ -81,13 +81,13 @@ class Dense(Step):
         chosen = {key: value for part in parts for key, value in part.chosen.items()}
         if len(parts) > 1:
             chosen["sparse.weight"] = round(share, 3)
-        return Scores(inner, test, partial(_train, data, training, parts, gains, level), chosen)
+        return FoldScores(inner, test, partial(_train, data, training, parts, gains, level), chosen)
 
 
 class Auto(Dense):
     parts = (dense, sparse)
 
-    def cost(self, work: Work) -> Cost:
+    def cost(self, work: Workload) -> Cost:
         alone, scored = super().cost(work), work.held_out + work.inner_size
         fitting = work.fits * (work.screening + work.columns * (1.5e-5 + 4e-7 * scored))
         weighing = work.sets * (2e-4 + 3e-7 * work.samples)

@@ -36,7 +36,7 @@ class Threshold(NamedTuple):
         return (scores - self.offset) * self.gain
 
 
-class Curve(NamedTuple):
+class Calibration(NamedTuple):
     """A logistic curve (a softmax with more classes) that takes the classes as equally common."""
 
     centre: Floats

@@ -10,8 +10,8 @@ from bids_app.evaluation.steps import wide_ridge
 from bids_app.evaluation.steps.compiled import learners
 from bids_app.evaluation.steps.compiled.loop import score_held_out
 from bids_app.evaluation.steps.compiled.screen import Table, prepare
-from bids_app.evaluation.steps.estimator import Work
-from bids_app.evaluation.steps.rules import Forest, Polynomial, Rule, linear
+from bids_app.evaluation.steps.decision import DecisionFunction, Forest, Polynomial, linear
+from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.steps.step import Classifier
 from bids_app.evaluation.steps.training import Splits
 from bids_app.records.arrays import Floats
@@ -23,11 +23,11 @@ MANY_SAMPLES, MANY_FITS = 300, 10  # from here, `wide_ridge` is quicker than a k
 class SVM(Classifier):
     compiled = True
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         free = min(width, work.samples)
         return work.samples * work.coldness * (4e-11 * width * free + 2e-10 * free**2) + 2e-5
 
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         points, target = np.ascontiguousarray(points), np.ascontiguousarray(target)
         everyone, cost = np.ones(len(points)), float(self.point["C"])
         duals, intercept, _, converged = learners.svm(
@@ -45,7 +45,7 @@ class SVM(Classifier):
 
 
 class Ridge(Classifier):
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         whole = width == work.features and not work.harmonised
         if whole and self.fits_at_once(work.samples, width) > 1:
             return 2.5e-9 * work.samples * width
@@ -64,7 +64,7 @@ class Ridge(Classifier):
     def fits_at_once(self, samples: int, features: float) -> int:
         return MANY_FITS if MANY_SAMPLES <= samples < features else 1
 
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         count, width = points.shape
         weights, usual = (
             self.sample_weights(target),
@@ -87,11 +87,11 @@ class Ridge(Classifier):
 class Logistic(Classifier):
     """By Newton's method, with each step halved until it lowers the loss."""
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         rank = min(width, work.samples)
         return work.samples * rank * (3e-11 * width + 4e-10 * rank + 2e-8) + 4e-4
 
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         design, slopes_of = _narrow(points)
         weights, penalty = self.sample_weights(target), _penalised(design) / self.point["C"]
         signed, solved = design * target[:, None], np.zeros(design.shape[1])
@@ -116,10 +116,10 @@ class Logistic(Classifier):
 class RandomForest(Classifier):
     """Scores the positive class's probability less a half."""
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         return float(self.point["trees"] * (5e-4 + 2e-7 * work.samples * width**0.5))
 
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         from sklearn.ensemble import RandomForestClassifier
 
         fitted = RandomForestClassifier(int(self.point["trees"]), random_state=self.seed, n_jobs=1)
@@ -142,7 +142,7 @@ class RandomForest(Classifier):
 class NaiveBayes(Classifier):
     """Gaussian naive Bayes, with scikit-learn's floor on the variances. Scores the log odds."""
 
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         values, members = points.astype(float), np.array([target < 0, target > 0], float)
         shares = members / members.sum(axis=1, keepdims=True)
         mean = shares @ values

@@ -9,8 +9,8 @@ import numpy as np
 from bids_app.evaluation.steps.adjust import Adjustment
 from bids_app.evaluation.steps.compiled.screen import Selection
 from bids_app.evaluation.steps.dataset import Dataset
+from bids_app.evaluation.steps.decision import DecisionFunction
 from bids_app.evaluation.steps.nuisance import Nuisance
-from bids_app.evaluation.steps.rules import Rule
 from bids_app.evaluation.steps.training import Schedule, TrainingSet
 from bids_app.networks.method import Cost
 from bids_app.records.arrays import Floats, Indices
@@ -20,14 +20,14 @@ Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FittedSteps:
     """Features to scores, as plain arrays."""
 
     adjustment: Adjustment | None
     features: Indices
     mean: Floats
     scale: Floats
-    rules: tuple[Rule, ...]  # one for each column of scores
+    rules: tuple[DecisionFunction, ...]  # one for each column of scores
 
     def scores(self, rows: Floats, nuisance: Nuisance) -> Floats:
         if self.adjustment:
@@ -37,11 +37,11 @@ class Fit:
 
 
 class Trained(NamedTuple):
-    fit: Fit
+    fit: FittedSteps
     pattern: Floats  # columns x the fit's features: their correlation with the training scores
 
 
-class Scores(NamedTuple):
+class FoldScores(NamedTuple):
     """Decision values from one training set, samples x columns."""
 
     inner: Floats  # of its own rows, each from the inner fold that left it out; perhaps none
@@ -60,11 +60,11 @@ class LinearScores(NamedTuple):
 
 
 class Validation(NamedTuple):
-    scores: list[Scores]  # for each training set
+    scores: list[FoldScores]  # for each training set
     unconverged: int
 
 
-class Work(NamedTuple):
+class Workload(NamedTuple):
     """What an estimator will be asked to do, for the forecast."""
 
     samples: int
@@ -99,7 +99,7 @@ class Work(NamedTuple):
 
 
 class Estimator(Protocol):
-    def cost(self, work: Work) -> Cost:
+    def cost(self, work: Workload) -> Cost:
         """Roughly what `cross_validate` and training the winners will take."""
 
     def cross_validate(
@@ -113,8 +113,8 @@ class Estimator(Protocol):
 
 
 def as_fit(
-    data: Dataset, training: TrainingSet, selection: Selection, rules: tuple[Rule, ...]
-) -> Fit:
+    data: Dataset, training: TrainingSet, selection: Selection, rules: tuple[DecisionFunction, ...]
+) -> FittedSteps:
     """A model that can treat new samples as the selection treated these."""
     adjustment, covariates = data.adjustment, data.nuisance.covariates[training.rows]
     if covariates.size:
@@ -122,4 +122,4 @@ def as_fit(
         slopes[:, selection.features] = selection.whitening.T @ selection.slopes
         centre = covariates.mean(axis=0)
         adjustment = (adjustment or Adjustment.idle(centre, slopes.shape[1])).then(centre, slopes)
-    return Fit(adjustment, selection.features, selection.mean, selection.scale, rules)
+    return FittedSteps(adjustment, selection.features, selection.mean, selection.scale, rules)

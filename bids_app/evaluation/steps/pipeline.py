@@ -8,9 +8,16 @@ import numpy as np
 
 from bids_app.evaluation.steps.compiled.screen import Selection, Table, points_of, prepare, screen
 from bids_app.evaluation.steps.dataset import Dataset
-from bids_app.evaluation.steps.estimator import Advance, Scores, Trained, Validation, Work, as_fit
+from bids_app.evaluation.steps.decision import DecisionFunction, linear
+from bids_app.evaluation.steps.estimator import (
+    Advance,
+    FoldScores,
+    Trained,
+    Validation,
+    Workload,
+    as_fit,
+)
 from bids_app.evaluation.steps.pattern import haufe
-from bids_app.evaluation.steps.rules import Rule, linear
 from bids_app.evaluation.steps.step import Classifier, Selector
 from bids_app.evaluation.steps.training import Schedule, Splits, TrainingSet
 from bids_app.evaluation.steps.workers import score_labellings
@@ -24,7 +31,7 @@ class Pipeline:
     scaled: bool
     classifier: Classifier
 
-    def cost(self, work: Work) -> Cost:
+    def cost(self, work: Workload) -> Cost:
         n, width, each = work.samples, float(work.features), work.screening
         for selector in self.selectors:
             each, width = each + selector.seconds(work, width), selector.kept(work, width)
@@ -49,7 +56,9 @@ class Pipeline:
             self._score, data, schedule, labellings, advance, fewest
         ):
             found = [
-                Scores(scores[inner], scores[outer], partial(self._train, data, table, each), {})
+                FoldScores(
+                    scores[inner], scores[outer], partial(self._train, data, table, each), {}
+                )
                 for each, (inner, outer) in zip(schedule.sets, places, strict=True)
             ]
             validations.append(Validation(found, failures))
@@ -101,7 +110,7 @@ class Pipeline:
 
     def _fit_each(
         self, table: Table, splits: Splits
-    ) -> Iterator[tuple[Selection, Floats, tuple[Rule, ...], bool]]:
+    ) -> Iterator[tuple[Selection, Floats, tuple[DecisionFunction, ...], bool]]:
         """Each fit's features, everyone's values of them, its rules, and whether it converged."""
         batch, start = prepare(table, *splits, self._p), np.zeros_like(table.products)
         for fit in range(len(batch.critical)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_app.evaluation.steps.compiled.learners import lasso, svm
 from bids_app.evaluation.steps.compiled.screen import Selection, Table, narrow, points_of
-from bids_app.evaluation.steps.estimator import Work
+from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.steps.step import Selector
 from bids_app.records.arrays import Floats
 
@@ -14,10 +14,10 @@ from bids_app.records.arrays import Floats
 class TTest(Selector):
     compiled = True
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         return 0
 
-    def kept(self, work: Work, width: float) -> float:
+    def kept(self, work: Workload, width: float) -> float:
         return width * min(1.2 * self.p, 1)
 
     @property
@@ -28,11 +28,11 @@ class TTest(Selector):
 class Lasso(Selector):
     compiled = True
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         solving = 4e-10 * self.kept(work, width) ** 2 + 1.5e-9 * width
         return work.columns * work.samples * solving * work.coldness
 
-    def kept(self, work: Work, width: float) -> float:
+    def kept(self, work: Workload, width: float) -> float:
         """No more than pass the penalty by chance."""
         passing = work.features * erfc(self.penalties[0] * sqrt(work.samples / 2))
         return 1 / (1 / width + 1.6 / work.samples + 1 / (passing + 5))
@@ -57,10 +57,10 @@ class ElasticNet(Lasso):
 class RFE(Selector):
     """Recursive feature elimination: drop the half with the smallest SVM weights, and refit."""
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         return work.columns * work.samples * width * (4e-9 + 6e-11 * work.samples) + 5e-4
 
-    def kept(self, work: Work, width: float) -> float:
+    def kept(self, work: Workload, width: float) -> float:
         return min(self.point["features"], width)
 
     def select(

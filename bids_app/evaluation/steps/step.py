@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from bids_app.evaluation.steps.compiled.screen import Selection, Table
-from bids_app.evaluation.steps.estimator import Work
-from bids_app.evaluation.steps.rules import Rule
+from bids_app.evaluation.steps.decision import DecisionFunction
+from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.steps.training import Splits
 from bids_app.records.arrays import Floats
 from bids_app.records.parameter import Point
@@ -23,13 +23,13 @@ class Step:
     # Whether a compiled loop can stand in for it: for a selector, `p` and `penalties` say all.
     compiled: ClassVar[bool] = False
 
-    def seconds(self, work: Work, width: float) -> float:
+    def seconds(self, work: Workload, width: float) -> float:
         """For the forecast: one fit on so many features."""
         return 2.5e-9 * work.samples * width
 
 
 class Selector(Step):
-    def kept(self, work: Work, width: float) -> float:
+    def kept(self, work: Workload, width: float) -> float:
         """For the forecast: about how many of so many features it keeps."""
         return width
 
@@ -55,7 +55,7 @@ class Selector(Step):
 
 
 class Classifier(Step):
-    def fit(self, points: Floats, target: Floats) -> tuple[Rule, bool]:
+    def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         """Learn one score from centred training samples, and say whether that converged.
 
         The target is -1 or +1, or a regression's numbers.

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_app.evaluation.scores import headline, rounded
-from bids_app.evaluation.steps.calibrate import Curve, Threshold
+from bids_app.evaluation.steps.calibrate import Calibration, Threshold
 from bids_app.evaluation.steps.dataset import Dataset
-from bids_app.evaluation.steps.estimator import Advance, Estimator, Scores
+from bids_app.evaluation.steps.estimator import Advance, Estimator, FoldScores
 from bids_app.evaluation.steps.training import Schedule, TrainingSet
 from bids_app.evaluation.validation.folds import CrossValidation
 from bids_app.parallel import batches, run_tasks
@@ -55,7 +55,7 @@ class Search:
 
     def try_candidate(
         self, candidate: int, estimator: Estimator, data: Dataset, places: Places, advance: Advance
-    ) -> dict[int, Scores]:
+    ) -> dict[int, FoldScores]:
         """Try it in these training sets, and give those where it now leads. Advances by 1."""
         share, cv = 1 / (1 + len(self.permuted)), self.cv
         (found,) = estimator.cross_validate(
@@ -118,9 +118,9 @@ def judge(
     return Trial(candidate, headline(truth, inner), threshold, inner, float(inner.std()), test)
 
 
-def curve_of(cv: CrossValidation, trial: Trial, truth: Indices) -> Curve | None:
+def curve_of(cv: CrossValidation, trial: Trial, truth: Indices) -> Calibration | None:
     """The probability curve, where there are classes and inner scores. `truth` is of its rows."""
-    return Curve.through(truth, trial.inner) if cv.n_classes and len(trial.inner) else None
+    return Calibration.through(truth, trial.inner) if cv.n_classes and len(trial.inner) else None
 
 
 def outer_scores(winners: Winners) -> list[Floats]:

@@ -17,7 +17,7 @@ def score_held_out(
     cost: float,
     weighted: bool,
 ) -> tuple[Floats, int]:
-    """Scores for each held-out entry, and the number of fits that did not converge.
+    """FoldScores for each held-out entry, and the number of fits that did not converge.
 
     An L1 penalty of 0 skips the lasso.
     """

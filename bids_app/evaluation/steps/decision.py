@@ -42,7 +42,7 @@ class Forest:
         return np.asarray(self.value[nodes].mean(axis=1))
 
 
-Rule = Polynomial | Forest
+DecisionFunction = Polynomial | Forest
 
 
 def linear(weights: Floats, intercept: float) -> Polynomial:
