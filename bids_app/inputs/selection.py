@@ -5,56 +5,64 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from bids_app.errors import NothingSelected, UsageError, unknown
+from bids_app.formats.bids_entities import entity_keys
 from bids_app.formats.tables import read_json
 from bids_app.inputs.names import label, listed, loose
 from bids_app.inputs.options import Selection
 from bids_app.records.limits import MAX_REGIONS
 from bids_app.records.scan import Scan
 
-# A filter file names entities as pybids does; file names use the short forms.
-SHORT_NAMES = {
-    "subject": "sub",
-    "session": "ses",
-    "acquisition": "acq",
-    "ceagent": "ce",
-    "reconstruction": "rec",
-    "direction": "dir",
+# Filter files name entities as pybids does. These names are accepted too, though pybids lacks them.
+EXTRA_ENTITY_KEYS = {
     "resolution": "res",
     "density": "den",
-    "segmentation": "seg",
     "statistic": "stat",
     "measure": "meas",
-} | {key: key for key in ("task", "run", "echo", "part", "space", "cohort", "atlas", "desc")}
+    "cohort": "cohort",
+}
 SET_BY_LAYOUT = ("datatype", "suffix", "extension")
-ANY, ABSENT = "*", ""
+ANY = "*"
+ABSENT = ""
 
-Filters = dict[str, set[str]]
+Filters = dict[str, set[str]]  # the values allowed for each entity's key
 
 
-def read_filters(selection: Selection, found: Collection[str] = ()) -> Filters:
-    """The values allowed for each entity, by the `bold` query of a BIDS filter file.
+def read_filters(path: Path, keys_in_use: Collection[str]) -> Filters:
+    """The `bold` query of a BIDS filter file.
 
-    Besides BIDS's own entities it may name any of those `found` in the scans' names.
+    Besides BIDS's own entities, it may name any key that the scans' names use.
     """
-    if selection.filter_file is None:
-        return {}
-    content = read_json(Path(selection.filter_file))
+    content = read_json(path)
     query = content.get("bold", content)
     if not isinstance(query, dict) or any(isinstance(value, dict) for value in query.values()):
-        raise UsageError(
-            f'{selection.filter_file} has no "bold" query. Write one like {{"bold": {{"run": 1}}}}.'
-        )
+        raise UsageError(f'{path} has no "bold" query. Write one like {{"bold": {{"run": 1}}}}.')
     filters = {}
-    for name, values in query.items():
+    for name, wanted in query.items():
         if name in SET_BY_LAYOUT:
             continue
-        if (key := SHORT_NAMES.get(name) or name) not in (*SHORT_NAMES.values(), *found):
-            raise unknown(f"entity in {selection.filter_file}:", name, [*SHORT_NAMES, *found])
-        filters[key] = {
-            ABSENT if value is None else ANY if value == ANY else loose(str(value), key)
-            for value in (values if isinstance(values, list) else [values])
-        }
+        key = _entity_key(path, name, keys_in_use)
+        values = wanted if isinstance(wanted, list) else [wanted]
+        filters[key] = {_allowed_value(value, key) for value in values}
     return filters
+
+
+def _entity_key(path: Path, name: str, keys_in_use: Collection[str]) -> str:
+    """The key in file names that a filter file means by `name`."""
+    known = {**entity_keys(), **EXTRA_ENTITY_KEYS}
+    key = known.get(name, name)
+    if key in keys_in_use:
+        return key
+    if name in keys_in_use:  # Some pipelines spell an entity out, as in `modality-bold`.
+        return name
+    if key in known.values():
+        return key
+    raise unknown(f"entity in {path}:", name, [*known, *sorted(keys_in_use)])
+
+
+def _allowed_value(value: object, key: str) -> str:
+    if value is None:
+        return ABSENT
+    return ANY if value == ANY else loose(str(value), key)
 
 
 def passes(scan: Scan, filters: Filters) -> bool:
@@ -100,10 +108,11 @@ def select(scans: Sequence[Scan], selection: Selection) -> list[Scan]:
     ]
     if selection.space:
         steps.append((f"--space {selection.space}", {"space": {loose(selection.space, "space")}}))
-    if selection.filter_file and (
-        filters := read_filters(selection, {key for scan in scans for key, _ in scan.entities})
-    ):
-        steps.append((f"--bids-filter-file {selection.filter_file}", filters))
+    if selection.filter_file:
+        keys_in_use = {key for scan in scans for key in scan.keys}
+        filters = read_filters(Path(selection.filter_file), keys_in_use)
+        if filters:
+            steps.append((f"--bids-filter-file {selection.filter_file}", filters))
     for option, allowed in steps:
         if not (kept := [scan for scan in scans if passes(scan, allowed)]):
             raise NothingSelected(f"No scan matches {option}. Found: {_values(scans, allowed)}.")

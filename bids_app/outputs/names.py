@@ -1,18 +1,19 @@
-"""BIDS names of what is written for each participant."""
+"""The BIDS names of the files that are written for each participant."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bids_app.formats.bids_entities import bold_entity_order
 from bids_app.outputs.files import digest
 from bids_app.records.scan import Scan
 
-# pybids's `build_path` drops entities that it does not know, and slows a one-person job by 0.2 s.
-# The specification's order, with `meas` from BEP017. Any other entity goes just before `space`.
-_BEFORE = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run", "echo", "part", "chunk")
-_AFTER = ("space", "atlas", "meas", "seg", "scale", "res", "desc")
-_RANK = {key: rank for rank, key in enumerate((*_BEFORE, "other", *_AFTER))}
+# pybids has no pattern for series or networks, so it does not order these. They follow the
+# specification, with `meas` from BEP017. Stored outputs are found by name, so the order is fixed.
+DERIVATIVE_ENTITIES = ("space", "atlas", "meas", "seg", "scale", "res", "desc")
+# These describe our own processing, so an input's values for them are not carried over.
+REPLACED_ENTITIES = ("atlas", "meas", "desc")
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,30 @@ class Names:
     desc: str
 
     def series(self, scan: Scan) -> Path:
-        return self._func([scan], "timeseries.tsv", desc=self.desc)
+        return self._func_path(_entities(scan), "timeseries.tsv", desc=self.desc)
 
     def quality(self, scan: Scan) -> Path:
-        return self._func([scan], "quality.npz", desc=self.desc)
+        return self._func_path(_entities(scan), "quality.npz", desc=self.desc)
 
     def regions(self, scan: Scan) -> Path:
-        return self._func([scan], "dseg.tsv", strict=True)
+        """The table of regions. BIDS defines this file, so its name has standard entities only."""
+        standard = (*_acquisition_entities(), *DERIVATIVE_ENTITIES)
+        entities = {key: value for key, value in _entities(scan).items() if key in standard}
+        return self._func_path(entities, "dseg.tsv")
 
     def network(self, runs: Sequence[Scan], method: str, parameters: Mapping[str, float]) -> Path:
-        """`parameters` are those that differ from the method's usual ones."""
+        """`parameters` are those that differ from the method's defaults."""
         values = "".join(f"{name.title()}At{value:.10g}" for name, value in parameters.items())
         desc = self.desc + values.replace(".", "p").replace("-", "m").replace("+", "")
-        return self._func(runs, "relmat.tsv", meas=method, desc=desc)
+        return self._func_path(_shared_entities(runs), "relmat.tsv", meas=method, desc=desc)
 
     def networks(self, runs: Sequence[Scan]) -> list[Path]:
         """Every network on disk that was made from these runs' series."""
-        pattern = self._func(runs, "relmat.tsv", meas="*", desc=f"{self.desc}*")
-        own = re.compile(rf"_desc-{re.escape(self.desc)}([A-Z][^_]*)?_relmat")
-        return sorted(path for path in pattern.parent.glob(pattern.name) if own.search(path.name))
+        glob = self._func_path(_shared_entities(runs), "relmat.tsv", meas="*", desc=f"{self.desc}*")
+        # Parameters begin with a capital. Any other ending belongs to another way of denoising.
+        same_denoising = re.compile(rf"_desc-{re.escape(self.desc)}([A-Z][^_]*)?_relmat")
+        paths = glob.parent.glob(glob.name)
+        return sorted(path for path in paths if same_denoising.search(path.name))
 
     def report(self, participant: str) -> Path:
         return self.root / f"sub-{participant}_atlas-{self.atlas}_desc-{self.desc}.html"
@@ -51,37 +57,57 @@ class Names:
         return self.root / "logs" / f"{self.report(participant).stem}_exclusions.tsv"
 
     def all_series(self, participant: str) -> list[Path]:
-        """Those on disk, of any session or task. The label may be `*`."""
+        """A participant's series on disk, of any session or task. `*` stands for everyone."""
         name = f"*_atlas-{self.atlas}_*desc-{self.desc}_timeseries.tsv"
         return sorted(self.root.glob(f"sub-{participant}/**/{name}"))
 
-    def _func(self, runs: Sequence[Scan], suffix: str, strict: bool = False, **own: str) -> Path:
-        """Named by the entities that the runs share."""
-        first, *others = map(_entities, runs)
-        shared = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
-        entities = {k: v for k, v in shared.items() if k in _RANK or not strict}
-        entities |= {"atlas": self.atlas, **own}
-        keys = sorted(entities, key=lambda key: _RANK.get(key, _RANK["other"]))
+    def _func_path(self, scan_entities: Mapping[str, str], suffix: str, **added: str) -> Path:
+        # pybids' `build_path` would drop the entities that it does not know.
+        entities = {**scan_entities, "atlas": self.atlas, **added}
         folders = [f"{key}-{entities[key]}" for key in ("sub", "ses") if key in entities]
-        name = "_".join([*(f"{key}-{entities[key]}" for key in keys), suffix])
-        return self.root.joinpath(*folders, "func", name)
+        pairs = [f"{key}-{entities[key]}" for key in _in_bids_order(entities)]
+        return self.root.joinpath(*folders, "func", "_".join([*pairs, suffix]))
 
 
-def scan_of(series: Path, source: Path) -> Scan:
-    """A scan whose series have this name."""
-    keys = dict(part.partition("-")[::2] for part in series.name.split("_")[:-1])
-    person, session, task = keys.pop("sub"), keys.pop("ses", None), keys.pop("task")
-    return Scan(source, "series", person, session, task, tuple(keys.items()))
+def _acquisition_entities() -> tuple[str, ...]:
+    """BIDS allows `chunk` at the end of a BOLD image's name, but pybids' pattern lacks it."""
+    return (*bold_entity_order(), "chunk")
+
+
+def _in_bids_order(keys: Iterable[str]) -> list[str]:
+    """Keys without a known position keep their order, and come just before `space`."""
+    unknown = "*"
+    order = (*_acquisition_entities(), unknown, *DERIVATIVE_ENTITIES)
+    return sorted(keys, key=lambda key: order.index(key if key in order else unknown))
 
 
 def _entities(scan: Scan) -> dict[str, str]:
-    own = {key: value for key, value in scan.keys.items() if key not in ("atlas", "meas", "desc")}
-    # BIDS wants a task in every functional file's name.
-    return {"task": "unknown"} | own
+    kept = {key: value for key, value in scan.keys.items() if key not in REPLACED_ENTITIES}
+    # BIDS requires a task in every functional file's name.
+    return {"task": "unknown"} | kept
+
+
+def _shared_entities(runs: Sequence[Scan]) -> dict[str, str]:
+    first, *others = map(_entities, runs)
+    return {
+        key: value
+        for key, value in first.items()
+        if all(other.get(key) == value for other in others)
+    }
+
+
+def scan_of(series: Path, source: Path) -> Scan:
+    """A scan at `source`, with the entities in the name of its `series` file."""
+    parts = (part.partition("-") for part in series.name.split("_")[:-1])
+    entities = {key: value for key, _, value in parts}
+    participant = entities.pop("sub")
+    session = entities.pop("ses", None)
+    task = entities.pop("task")
+    return Scan(source, "series", participant, session, task, tuple(entities.items()))
 
 
 def slug(text: str) -> str:
-    """Anyone's text as part of a file name. Texts that differ stay different."""
+    """Any text, made safe for a file name. Texts that differ stay different."""
     safe = re.sub(r"[^A-Za-z0-9_-]+", "", text)[:40]
     return safe if safe == text else f"{safe}{short_hash(text)}"
 

@@ -209,6 +209,40 @@ def test_filter_file(cohort, query, count):
     assert len(find(cohort, filter_file=path).scans) == count
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("acquisition", "acq"),
+        ("ceagent", "ce"),
+        ("reconstruction", "rec"),
+        ("direction", "dir"),
+        ("resolution", "res"),
+        ("density", "den"),
+        ("segmentation", "seg"),
+        ("statistic", "stat"),
+        ("measure", "meas"),
+        ("tracer", "trc"),
+        *((key, key) for key in ("run", "echo", "cohort", "atlas")),
+    ],
+)
+def test_a_filter_file_takes_an_entitys_name_or_its_key(tmp_path, name, key):
+    def people(query):
+        path = write(tmp_path / "filter.json", {"bold": query})
+        return [scan.participant for scan in find(tmp_path / "in", filter_file=path).scans]
+
+    fmriprep_run(tmp_path / "in", "1")
+    assert people({name: None}) == people({key: None}) == ["1"]
+    fmriprep_run(tmp_path / "in", "2", f"task-rest_{key}-7")
+    assert people({name: 7}) == people({key: 7}) == ["2"]
+
+
+def test_a_filter_file_finds_an_entity_that_file_names_spell_out(tmp_path):
+    for person in "12":
+        fmriprep_run(tmp_path / "in", person, f"task-rest_modality-{person}")
+    path = write(tmp_path / "filter.json", {"bold": {"modality": 2}})
+    assert [scan.participant for scan in find(tmp_path / "in", filter_file=path).scans] == ["2"]
+
+
 def test_wrong_selections_say_what_there_is(cohort):
     with pytest.raises(NothingSelected, match=r"060 matches no participants.*01, s060"):
         find(cohort, participants=("01", "060"))
