@@ -1,11 +1,11 @@
 """How much each edge varies over time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from bids_app.networks.method import Cost, GridStep, Size, as_samples
+from bids_app.networks.method import Cost, GridStep, Size
 from bids_app.networks.per_scan import finish
 from bids_app.networks.windows import Windowed, WindowedMethod, edge_series, window_count, windowed
 from bids_app.parallel import batches, run_tasks
@@ -65,9 +65,9 @@ class DFCVar(WindowedMethod):
                 networks = _networks(windowed(samples, point, shared), point, shared)
                 yield from (GridStep(number, index, networks, fitted) for number in numbers)
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
         shared = int(self.state_["windows"]) if hasattr(self, "state_") else 0
-        return _networks(self.long_enough(as_samples(samples), shared), self.point, shared)
+        return _networks(self.long_enough(samples, shared), self.point, shared)
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
         counts = [window_count(size.volumes, point) for point in grid]

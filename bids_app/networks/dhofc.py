@@ -1,13 +1,13 @@
 """Dynamic high-order connectivity: correlations between clusters of edges that vary together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from bids_app.networks.edge_clusters import WINDOWS_AT_ONCE, cluster_edges, edges_seen
-from bids_app.networks.method import Cost, GridStep, Size, as_samples
+from bids_app.networks.method import Cost, GridStep, Size
 from bids_app.networks.windows import Windowed, WindowedMethod, edge_series, window_count, windowed
 from bids_app.parallel import batches, run_tasks
 from bids_app.parallel.jit import kernel
@@ -94,17 +94,21 @@ class DHOFC(WindowedMethod):
                         networks = _Networks(sums, labels[leaders])
                         yield GridStep(number, index, networks, self.at(grid[index], state))
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
-        check_is_fitted(self)
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
         labels, shared = self.state_["labels"], int(self.state_["windows"])
-        new = as_samples(samples, regions=int(np.sqrt(2 * len(labels))) + 1)
-        sums = _cluster_sums(self.long_enough(new, shared), labels)
+        sums = _cluster_sums(self.long_enough(samples, shared), labels)
         return _Networks(sums, np.arange(labels.max() + 1))[:]
 
     def node_edges(self) -> Indices:
         """Each edge's cluster; -1 for an edge that no training sample had."""
         check_is_fitted(self)
         return self.state_["labels"]
+
+    def _node_names(self, regions: list[str] | None) -> list[str]:
+        return [f"cluster_{label + 1}" for label in range(self.node_edges().max() + 1)]
+
+    def _fitted_regions(self) -> int:
+        return int(np.sqrt(2 * len(self.node_edges()))) + 1
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
         edges = size.regions * (size.regions - 1) / 2

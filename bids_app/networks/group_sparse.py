@@ -1,6 +1,6 @@
 """Sparse representation of a cohort, whose scans share their edges, and of new scans against it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Self
@@ -10,14 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bids_app.networks.admm import Spectrum, minimise
 from bids_app.networks.joint_penalty import Joint, Links
-from bids_app.networks.method import (
-    Cost,
-    Diagnostics,
-    GridStep,
-    NetworkMethod,
-    Size,
-    as_samples,
-)
+from bids_app.networks.method import Cost, Diagnostics, GridStep, NetworkMethod, Size
 from bids_app.networks.per_scan import LONGEST_CHAIN, finish, relative_work
 from bids_app.networks.similarity import link_cohort, link_new_scan, no_links
 from bids_app.networks.sparse import regressors
@@ -111,12 +104,14 @@ class GSR(NetworkMethod):
                     fitted = self.at(point, states.pop(0))
                     yield GridStep(number, part.start + place, networks, fitted, diagnostics)
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
-        check_is_fitted(self)
-        new = as_samples(samples, regions=len(self.state_["scales"]))
-        solved = list(run_tasks(self._transform_one, ((sample,) for sample in new)))
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
+        solved = list(run_tasks(self._transform_one, ((sample,) for sample in samples)))
         self._warn_unconverged(diagnostics for _, diagnostics in solved)
         return np.stack([network for network, _ in solved])
+
+    def _fitted_regions(self) -> int:
+        check_is_fitted(self)
+        return len(self.state_["scales"])
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
         each = SECONDS_PER_NETWORK * relative_work(size.regions)

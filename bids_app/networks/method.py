@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 from keyword import iskeyword
 from math import inf
 from numbers import Integral, Real
-from typing import Protocol, Self, TypedDict
+from typing import Any, Protocol, Self, TypedDict
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from bids_app.errors import DataError
 from bids_app.networks.catalogue import METHODS, Entry
+from bids_app.networks.names import fitted_names, input_names, record_regions, with_node_names
+from bids_app.networks.scans import Scans, as_list
+from bids_app.networks.scans import as_samples as as_samples
+from bids_app.networks.scans import region_names as region_names
 from bids_app.records.arrays import AnyArray, Floats, Indices
 from bids_app.records.parameter import Parameter, Point
 from bids_app.records.sample import Sample
@@ -77,8 +83,19 @@ class NetworkMethod(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Constructor arguments are the catalogue's parameters (`lambda` is spelt `lambda_`). What is
     fitted goes in the one dictionary `state_`, as arrays, so that a model can be saved.
 
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of regions seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `fit` was given DataFrames.
+
     Notes
     -----
+    The scans come in a list, tuple, array or Series, and may differ in length. The columns of
+    DataFrames are matched by name, and those of arrays by position. A method that does not learn
+    from a cohort can `transform` without a fit.
+
     X is volumes x regions. Each run is z-scored over time, the runs are joined, and the columns are
     scaled to unit length. So R = X'X is the Pearson matrix, and the scanner's units change nothing.
 
@@ -90,6 +107,10 @@ class NetworkMethod(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     state_: dict[str, AnyArray]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Stop scikit-learn from putting the networks in a DataFrame, which cannot hold them."""
+        super().__init_subclass__(**{**kwargs, "auto_wrap_output_keys": None})
 
     def fit_grid(
         self, samples: Sequence[Sample], grid: Sequence[Point], cohorts: Sequence[Indices]
@@ -109,7 +130,8 @@ class NetworkMethod(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         numbers = list(range(len(cohorts)))
         return [[number] for number in numbers] if self.entry.learns_from_cohort else [numbers]
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
+        """The networks of new samples, which `transform` has checked."""
         raise NotImplementedError
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
@@ -128,20 +150,58 @@ class NetworkMethod(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Where nodes are not regions: the node of each edge, in `numpy.triu_indices` order."""
         return None
 
-    def fit(self, samples: Iterable[Sample | Floats], y: object = None) -> Self:
-        self._learn(samples)
+    def fit(self, X: Scans, y: object = None) -> Self:
+        """Learn from these scans. `y` is ignored."""
+        self._learn(X)
         return self
 
-    def fit_transform(self, samples: Iterable[Sample | Floats], y: object = None) -> Floats:
-        return self._learn(samples)[:]
+    def fit_transform(self, X: Scans, y: object = None) -> Floats:
+        """Learn from these scans, and give their networks. `y` is ignored."""
+        networks = self._learn(X)[:]
+        return with_node_names(networks, self._node_names(fitted_names(self)))
 
-    def _learn(self, samples: Iterable[Sample | Floats]) -> Networks:
-        cohort, point = as_samples(samples), self.point
-        if reason := self.objection(cohort, point):
+    def transform(self, X: Scans) -> Floats:
+        """The scans' networks: samples x nodes x nodes, in float32."""
+        check_is_fitted(self)
+        scans = as_list(X)
+        names = fitted_names(self)
+        samples = as_samples(scans, self._fitted_regions(), names)
+        networks = self.transform_samples(samples)
+        return with_node_names(networks, self._node_names(names or region_names(scans)))
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> AnyArray:
+        """The names of the nodes, given those of the regions."""
+        regions = input_names(self, self._fitted_regions(), input_features)
+        return np.array(self._node_names(regions), dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accepted so that a pipeline can be set to give DataFrames. Networks stay an array."""
+        return self
+
+    def _node_names(self, regions: list[str] | None) -> list[str] | None:
+        return regions
+
+    def _fitted_regions(self) -> int | None:
+        """How many regions new scans must have.
+
+        A copy made by `at` has only its state, so a method that learns reads the number there.
+        """
+        return getattr(self, "n_features_in_", None)
+
+    def _training_samples(self, X: Scans) -> tuple[list[Sample], list[str] | None]:
+        """The samples, checked to suit the parameters, and the names of their regions."""
+        scans = as_list(X)
+        samples = as_samples(scans)
+        if reason := self.objection(samples, self.point):
             raise DataError(reason)
-        (step,) = self.fit_grid(cohort, [point], [np.arange(len(cohort))])
+        return samples, region_names(scans)
+
+    def _learn(self, X: Scans) -> Networks:
+        samples, names = self._training_samples(X)
+        (step,) = self.fit_grid(samples, [self.point], [np.arange(len(samples))])
         self._warn_unconverged(step.diagnostics)
         self.state_ = step.method.state_
+        record_regions(self, samples[0].n_regions, names)
         return step.networks
 
     def _warn_unconverged(self, diagnostics: Iterable[Diagnostics]) -> None:
@@ -186,24 +246,18 @@ class NetworkMethod(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "state_") or not self.entry.learns_from_cohort
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = self.entry.learns_from_cohort
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
 
 def count_unconverged(diagnostics: Iterable[Diagnostics]) -> int:
     return sum(not each.get("converged", True) for each in diagnostics)
-
-
-def as_samples(data: Iterable[Sample | Floats], regions: int | None = None) -> list[Sample]:
-    """Samples, checked to have the same number of regions: a fitted method's, if that is given."""
-    samples = [Sample.of(item) for item in data]
-    counts = sorted({sample.n_regions for sample in samples})
-    if len(counts) != 1:
-        found = f"samples of {counts} regions" if counts else "none"
-        raise DataError(f"Expected samples with the same regions, but got {found}.")
-    if regions not in (None, counts[0]):
-        raise DataError(
-            f"The method was fitted on {regions} regions, but these samples have {counts[0]}. "
-            "Use the atlas that it was fitted with."
-        )
-    return samples
 
 
 def _argument(name: str) -> str:

@@ -1,18 +1,13 @@
 """Methods whose network depends on one sample alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 
-from bids_app.networks.method import (
-    Cost,
-    Diagnostics,
-    GridStep,
-    NetworkMethod,
-    Size,
-    as_samples,
-)
+from bids_app.networks.method import Cost, Diagnostics, GridStep, NetworkMethod, Size
+from bids_app.networks.names import record_regions
+from bids_app.networks.scans import Scans
 from bids_app.parallel import run_tasks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.parameter import Point
@@ -68,15 +63,18 @@ class PerScanMethod(NetworkMethod):
                 fitted = self.at(grid[index], state)
                 yield GridStep(0, index, stacks.pop(0), fitted, [d[place] for d in diagnostics])
 
-    def fit(self, samples: Iterable[Sample | Floats], y: object = None) -> Self:
-        """There is nothing to learn; parameters are only checked."""
+    def fit(self, X: Scans | None, y: object = None) -> Self:
+        """Check the parameters and note the regions; there is nothing to learn."""
+        if X is not None:
+            samples, names = self._training_samples(X)
+            record_regions(self, samples[0].n_regions, names)
         self.state_ = {"path": np.empty((0, len(self.point))), "names": np.empty(0, dtype=str)}
         return self
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
         state = getattr(self, "state_", {"path": ()})
         path = [dict(zip(state["names"], row, strict=True)) for row in state["path"]]
-        stacks, diagnostics = self._solve_all(as_samples(samples), [*path, self.point])
+        stacks, diagnostics = self._solve_all(samples, [*path, self.point])
         self._warn_unconverged(chain[-1] for chain in diagnostics)
         return stacks[-1]
 

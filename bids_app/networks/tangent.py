@@ -1,11 +1,11 @@
 """Each scan's deviation from the cohort's mean, in the tangent space of covariance matrices."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from bids_app.networks.method import Cost, GridStep, NetworkMethod, Size, as_samples
+from bids_app.networks.method import Cost, GridStep, NetworkMethod, Size
 from bids_app.networks.pairwise import pearson, shrink
 from bids_app.networks.per_scan import finish
 from bids_app.parallel import batches, run_tasks
@@ -62,11 +62,12 @@ class Tangent(NetworkMethod):
                 networks = _embed(scans, mean, point["shrinkage"])
                 yield GridStep(number, index, networks, self.at(point, {"mean": mean}))
 
-    def transform(self, samples: Iterable[Sample | Floats]) -> Floats:
+    def transform_samples(self, samples: Sequence[Sample]) -> Floats:
+        return _embed(_correlated(samples), self.state_["mean"], self.point["shrinkage"])
+
+    def _fitted_regions(self) -> int:
         check_is_fitted(self)
-        mean = self.state_["mean"]
-        scans = _correlated(as_samples(samples, regions=len(mean)))
-        return _embed(scans, mean, self.point["shrinkage"])
+        return len(self.state_["mean"])
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
         each = 0.0016 * (size.regions / 116) ** 2.4
