@@ -1,13 +1,18 @@
 import igraph
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.catalogue import FEATURES
 from bids_app.evaluation.features import Features, describe, extract
+from bids_app.networks import DHOFC, LogEuclid
+from tests.sklearn_checks import parametrize_with_checks
 
 
 def random_networks(count, n, seed=0):
@@ -123,3 +128,102 @@ def test_bad_requests_are_named():
         extract(random_networks(1, 5), "clusterng")
     with pytest.raises(DataError, match=r"samples x nodes x nodes, not \(5, 5\)"):
         extract(np.eye(5), "edges")
+
+
+@parametrize_with_checks([Features(kind) for kind in FEATURES], takes_networks=True)
+def test_scikit_learns_checks(check):
+    check()
+
+
+@pytest.fixture
+def frames():
+    """Twenty scans, of which the odd ones link the first region with the last."""
+    scans = np.random.default_rng(0).normal(size=(20, 60, 3))
+    scans[1::2, :, 2] += 2 * scans[1::2, :, 0]
+    return [pd.DataFrame(scan, columns=["L-PCC", "R-PCC", "V1"]) for scan in scans]
+
+
+EDGE_NAMES = ["L-PCC -- R-PCC", "L-PCC -- V1", "R-PCC -- V1"]
+
+
+def test_a_pipeline_names_its_features_after_the_regions(frames):
+    def names(kind, scans):
+        pipeline = make_pipeline(LogEuclid(), Features(kind)).fit(scans)
+        return pipeline.get_feature_names_out().tolist()
+
+    assert names("edges", frames) == EDGE_NAMES
+    assert names("edges", np.array(frames)) == ["1 -- 2", "1 -- 3", "2 -- 3"]
+    assert names("strength", frames) == ["strength(L-PCC)", "strength(R-PCC)", "strength(V1)"]
+    assert names("graph", frames)[2:4] == ["strength(V1)", "clustering(L-PCC)"]
+
+
+def test_a_pipeline_gives_dataframes_whose_columns_name_the_edges(frames):
+    pipeline = make_pipeline(LogEuclid(), Features(), StandardScaler())
+    expected = pipeline.fit_transform(frames)
+    with config_context(transform_output="pandas"):
+        tables = [clone(pipeline).fit_transform(frames)]
+    pipeline = clone(pipeline.set_output(transform="pandas"))
+    tables += [pipeline.fit_transform(frames), pipeline.transform(np.array(frames))]
+    for table in tables:
+        assert table.columns.tolist() == EDGE_NAMES
+        np.testing.assert_allclose(table, expected, atol=1e-5)
+    assert pipeline.get_feature_names_out().tolist() == EDGE_NAMES
+
+
+def test_the_features_of_dhofc_are_named_after_its_clusters(frames):
+    pipeline = make_pipeline(DHOFC(window=20, clusters=3), Features("strength"))
+    table = pipeline.set_output(transform="pandas").fit_transform(frames)
+    assert table.columns.tolist() == [f"strength(cluster_{number})" for number in (1, 2, 3)]
+    assert pipeline.get_feature_names_out().tolist() == table.columns.tolist()
+
+
+def test_named_networks_are_matched_by_name(frames):
+    reversed_frames = [frame.iloc[:, ::-1] for frame in frames]
+    for build in LogEuclid().transform, lambda scans: [scan.corr() for scan in scans]:
+        features = Features().fit(build(frames))
+        assert features.get_feature_names_out().tolist() == EDGE_NAMES
+        expected = features.transform(build(frames))
+        np.testing.assert_allclose(features.transform(build(reversed_frames)), expected, atol=1e-6)
+        with pytest.raises(DataError, match="has the region 'V2' where 'V1' is expected"):
+            features.transform(build([frames[0].rename(columns={"V1": "V2"})]))
+
+
+def test_inverse_transform_undoes_transform():
+    networks = random_networks(3, 7).astype(np.float32)
+    networks = (networks + networks.transpose(0, 2, 1)) / 2
+    edges = Features().transform(networks)
+    assert np.array_equal(Features().inverse_transform(edges), networks)
+    assert np.array_equal(Features().fit(networks).inverse_transform(edges[0]), networks[0])
+
+
+def test_a_classifiers_weights_go_back_to_the_planted_edge(frames):
+    pipeline = make_pipeline(LogEuclid(), Features(), SVC(kernel="linear"))
+    pipeline.fit(frames, np.arange(20) % 2)
+    (weights,) = pipeline["features"].inverse_transform(pipeline["svc"].coef_)
+    assert np.argwhere(weights == weights.max()).tolist() == [[0, 2], [2, 0]]
+
+
+def test_what_cannot_be_inverted_is_refused():
+    with pytest.raises(UsageError, match="cannot be rebuilt from 'strength' features"):
+        Features("strength").inverse_transform(np.ones(6))
+    with pytest.raises(DataError, match="No network has 7 edges"):
+        Features().inverse_transform(np.ones(7))
+    with pytest.raises(DataError, match=r"samples x edges, not \(2, 3, 3\)"):
+        Features().inverse_transform(np.ones((2, 3, 3)))
+    with pytest.raises(DataError, match="fitted on networks of 5 nodes, but these have 4"):
+        Features().fit(random_networks(2, 5)).inverse_transform(np.ones(6))
+
+
+@pytest.mark.parametrize(
+    ("networks", "message"),
+    [
+        (np.ones((2, 4, 4)), "fitted on networks of 5 nodes, but these have 4"),
+        (np.ones((2, 60, 5)), "samples x nodes x nodes"),
+        (np.eye(5), r"list of networks.* pass \[X\]"),
+        ([np.eye(5), np.eye(4)], r"networks of \[4, 5\] nodes"),
+        ([], "got none"),
+    ],
+)
+def test_networks_of_the_wrong_shape_are_refused(networks, message):
+    with pytest.raises(DataError, match=message):
+        Features().fit(random_networks(2, 5)).transform(networks)
