@@ -1,4 +1,4 @@
-"""A scan's repetition time and nuisance signals, under the names of today's fMRIPrep."""
+"""A scan's repetition time and nuisance signals, under the names that fMRIPrep uses today."""
 
 import re
 from pathlib import Path
@@ -8,14 +8,14 @@ import pandas as pd
 from bids_app.errors import DataError
 from bids_app.formats.tables import lookup, read_json
 from bids_app.inputs import sidecars
-from bids_app.inputs.layouts import cpac, dparsf_confounds, xcp_d
-from bids_app.inputs.layouts.fmriprep import CONFOUNDS
+from bids_app.inputs.layouts import cpac, dparsf_confounds, fmriprep, xcp_d
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.confounds import Confounds
 from bids_app.records.motion import MOTION
 from bids_app.records.scan import Scan
 
-BEFORE_1_2 = dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, strict=True)) | {
+# The columns that fMRIPrep renamed in version 1.2.
+RENAMED_COLUMNS = dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, strict=True)) | {
     "CSF": "csf",
     "WhiteMatter": "white_matter",
     "GlobalSignal": "global_signal",
@@ -31,18 +31,20 @@ BEFORE_1_2 = dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, strict=Tr
 
 
 def read_repetition_time(scan: Scan) -> float | None:
-    """Seconds, from DPARSF's table or the nearest sidecar that has them."""
+    """The repetition time in seconds, from DPARSF's table or the nearest sidecar that gives it."""
     table = next((path for path in scan.companions if path.name == "TRInfo.tsv"), None)
-    if table and (seconds := dparsf_confounds.repetition_time(table, scan)) is not None:
-        return sidecars.checked_time(seconds, str(table))
+    if table:
+        seconds = dparsf_confounds.repetition_time(table, scan)
+        if seconds is not None:
+            return sidecars.check_repetition_time(seconds, table)
     return sidecars.repetition_time(scan)
 
 
 def read_confounds(scan: Scan) -> Confounds | None:
-    """None if the scan has none."""
+    """The scan's nuisance signals, or None if its pipeline saved none."""
     for path in scan.companions:
-        if CONFOUNDS.search(path.name):
-            return _from_fmriprep(path, scan)
+        if fmriprep.CONFOUNDS.search(path.name):
+            return _read_fmriprep_confounds(path, scan)
         if xcp_d.MOTION.search(path.name):
             return xcp_d.read_motion(path)
         if cpac.MOTION.search(path.name):
@@ -50,21 +52,30 @@ def read_confounds(scan: Scan) -> Confounds | None:
     return dparsf_confounds.read_confounds(scan) if scan.layout == "dparsf" else None
 
 
-def _from_fmriprep(path: Path, scan: Scan) -> Confounds:
+def _read_fmriprep_confounds(path: Path, scan: Scan) -> Confounds:
     grid = read_text_grid(path)
     if grid.header is None:
         raise DataError(f"{path} has no header to name its confounds. Copy it from fMRIPrep again.")
-    names = []
-    for name in grid.header:
-        stem = name.rstrip("0123456789")
-        names.append(BEFORE_1_2.get(stem, stem) + name[len(stem) :])
+    names = [_current_name(name) for name in grid.header]
     if len(set(names)) < len(names):
-        raise DataError(f"{path} has two columns of one name. Copy it from fMRIPrep again.")
-    sidecar = path.with_suffix(".json")
-    components = [name for name in names if re.fullmatch(r"[acw]_comp_cor_\d+", name)]
-    if sidecar in scan.companions:
-        described = read_json(sidecar)
-        masks = {name: str(m) for name in components if (m := lookup(described, name, "Mask"))}
-    else:  # Before sidecars, fMRIPrep kept six of one mask. More mean that the sidecar is lost.
-        masks = dict.fromkeys(components if len(components) <= 6 else (), "combined")
+        raise DataError(f"{path} has two columns with the same name. Copy it from fMRIPrep again.")
+    masks = _compcor_masks(names, path.with_suffix(".json"), scan)
     return Confounds(path, pd.DataFrame(grid.values, columns=names), masks)
+
+
+def _current_name(column: str) -> str:
+    stem = column.rstrip("0123456789")
+    number = column[len(stem) :]
+    return RENAMED_COLUMNS.get(stem, stem) + number
+
+
+def _compcor_masks(columns: list[str], sidecar: Path, scan: Scan) -> dict[str, str]:
+    """The mask that each anatomical CompCor component was taken from, where that is known."""
+    components = [name for name in columns if re.fullmatch(r"[acw]_comp_cor_\d+", name)]
+    if sidecar in scan.companions:
+        metadata = read_json(sidecar)
+        masks = {name: lookup(metadata, name, "Mask") for name in components}
+        return {name: str(mask) for name, mask in masks.items() if mask}
+    # Before it wrote sidecars, fMRIPrep kept six components of the combined mask. If there are
+    # more, the sidecar has been lost.
+    return dict.fromkeys(components, "combined") if len(components) <= 6 else {}

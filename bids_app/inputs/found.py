@@ -1,4 +1,4 @@
-"""What a search of the input folder gives, and how folders are looked into."""
+"""The result of searching an input folder, and helpers that look into folders."""
 
 import os
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ from bids_app.records.scan import Scan
 
 @dataclass(frozen=True)
 class Unusable:
+    """A scan that was selected, but cannot be used."""
+
     path: Path
     participant: str
     reason: str
@@ -27,31 +29,33 @@ class BareColumn:
 
 @dataclass(frozen=True)
 class Found:
+    """The scans that a run works on, and what else the search learned."""
+
     root: Path
     layout: str
     scans: tuple[Scan, ...]
     notices: tuple[str, ...] = ()
     unusable: tuple[Unusable, ...] = ()
-    # All that is on disk under its own name, selected or not, usable or not. Labels are matched
+    # Every scan as it is named on disk, whether or not it is selected or usable. Labels are matched
     # to these, so that a scan's row never depends on who else was selected.
     everything: tuple[Scan, ...] = ()
-    about: dict[str, str] = field(default_factory=dict)  # stage, space and pipeline, if known
-    labels: Table | BareColumn | None = None  # if they were read to tell whose the files are
+    about: dict[str, str] = field(default_factory=dict)  # The stage, space and pipeline.
+    labels: Table | BareColumn | None = None  # Set if it was read to assign the participants.
 
 
 @dataclass
 class Listing:
-    """A layout's scans, before the labels table and the selection have their say."""
+    """A layout's scans, before the labels table and the selection are applied."""
 
     layout: str
     scans: list[Scan] = field(default_factory=list)
-    faults: dict[Path, str] = field(default_factory=dict)  # why some of them cannot be used
+    faults: dict[Path, str] = field(default_factory=dict)  # Why a scan cannot be used.
     notices: list[str] = field(default_factory=list)
     about: dict[str, str] = field(default_factory=dict)
 
 
 def contents(folder: Path) -> dict[str, os.DirEntry[str]]:
-    """A folder's entries in name order, less hidden ones (macOS's `._`) and Excel's locks."""
+    """A folder's entries in name order, without hidden files and Excel's lock files."""
     try:
         with os.scandir(folder) as entries:
             visible = [entry for entry in entries if not entry.name.startswith((".", "~$"))]
@@ -70,17 +74,17 @@ def subfolders(folder: Path, prefix: str = "") -> list[Path]:
 
 
 def present(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """Those that exist, if only as a dangling link: reading one says how to fetch it."""
+    """The paths that exist. A dangling link counts, because reading it says how to fetch it."""
     return tuple(filter(os.path.lexists, paths))
 
 
 def sidecar(path: Path) -> tuple[Path, ...]:
-    """The JSON file of the same name, if there is one."""
+    """The JSON file of the same name, as a tuple that is empty if there is none."""
     return present(map(path.with_suffix, (".json", ".JSON", ".Json")))[:1]
 
 
-def description(folder: Path) -> dict[str, object]:
-    """A dataset's description, which nothing depends on: empty if it cannot be read."""
+def read_description(folder: Path) -> dict[str, object]:
+    """A dataset's description. It is optional, so one that cannot be read counts as empty."""
     try:
         return read_json(folder / "dataset_description.json")
     except UserError:
@@ -89,9 +93,10 @@ def description(folder: Path) -> dict[str, object]:
 
 def generated_by(folder: Path) -> str:
     """The name and version of the program that wrote a dataset, or nothing if it does not say."""
-    content = description(folder)
+    content = read_description(folder)
     program = lookup(content, "PipelineDescription") or lookup(content, "GeneratedBy", 0)
-    return " ".join(str(part) for key in ("Name", "Version") if (part := lookup(program, key)))
+    parts = [lookup(program, "Name"), lookup(program, "Version")]
+    return " ".join(str(part) for part in parts if part)
 
 
 def is_our_output(folder: Path) -> bool:

@@ -1,10 +1,12 @@
-"""Which rows of a labels table belong to which scan."""
+"""Matches the rows of a labels table to the scans that they describe."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from bids_app.errors import DataError
 from bids_app.formats.tables import Table
@@ -16,29 +18,49 @@ from bids_app.inputs.label_source import (
 )
 from bids_app.inputs.layouts.cifti import stem
 from bids_app.inputs.layouts.timeseries import AFFIXES
-from bids_app.inputs.names import label, listed, loose, plain
+from bids_app.inputs.names import bare_id, bids_label, canonical, listed
 from bids_app.inputs.options import LabelOptions
 from bids_app.records.scan import Scan
 
 EXTENSION = re.compile(r"\.(txt|csv|tsv|1d|mat|npy|nii|nii\.gz)$", re.I)
-PARTS = {"ses": SESSION_COLUMNS, "task": ("task", "task_id"), "run": ("run", "run_id")}
+ENTITY_COLUMNS = {"ses": SESSION_COLUMNS, "task": ("task", "task_id"), "run": ("run", "run_id")}
 NO_ID = ("", "n/a")
+
+RowsByScan = dict[Path, list[int]]
 
 
 @dataclass(frozen=True)
 class Join:
     table: Table
-    column: str  # of the IDs or file names
-    rows: dict[Path, list[int]]  # by scan; empty if its person has rows, but not its session
+    column: str  # The column of IDs or file names that was matched.
+    rows: RowsByScan  # A scan's list is empty if its person has rows, but its session has none.
     notices: list[str]
     session_column: str | None
 
 
+class _FileMatch(NamedTuple):
+    """A row that gives a scan's file name."""
+
+    path: Path
+    row: int
+    depth: int  # How many parts of the two paths agree, counted from the end.
+    complete: bool  # Whether every part that the row gives agrees.
+
+
+class _IdRule(NamedTuple):
+    """A row matches a scan if these two functions give the same text."""
+
+    row_key: Callable[[str], str]
+    scan_key: Callable[[Scan], str]
+
+
 def id_columns(table: Table, options: LabelOptions, layout: str) -> list[str]:
-    """The columns that may say which scan a row is about, the likeliest first."""
+    """The columns that may say which scan a row describes, the likeliest first."""
     if options.id_column:
         return [table.require(options.id_column)]
-    people = (*filter(None, [options.participant_column]), *PERSON_COLUMNS)
+    people = list(PERSON_COLUMNS)
+    if options.participant_column:
+        people.insert(0, options.participant_column)
     names = (*people, *FILE_COLUMNS) if layout == "fmriprep" else (*FILE_COLUMNS, *people)
     return list(dict.fromkeys(filter(None, map(table.find, names))))
 
@@ -47,41 +69,90 @@ def join(table: Table, columns: Sequence[str], scans: Sequence[Scan]) -> Join | 
     """The join on the first of these columns that matches any scan."""
     for column in columns:
         notices: list[str] = []
-        rows = _by_file(table.columns[column], scans)
-        by_file = set(rows)
-        _by_id(table, column, scans, rows, notices)
-        if rows:
-            parts = {key: name for key, names in PARTS.items() if (name := table.find(*names))}
-            if "ses" not in parts and (visits := _visit_column(table, scans)):
-                parts["ses"] = visits
-            for scan in scans:
-                # A file's one row says what its session is; otherwise the session picks the row.
-                if len(found := rows.get(scan.path, [])) > (scan.path in by_file):
-                    rows[scan.path] = narrow(table, parts, found, scan)
-            return Join(table, column, rows, notices, parts.get("ses"))
+        by_file = _match_files(table.columns[column], scans)
+        rows = _add_id_matches(table, column, scans, by_file, notices)
+        if not rows:
+            continue
+        entity_columns = find_entity_columns(table)
+        if "ses" not in entity_columns:
+            entity_columns |= _visit_column_as_session(table, scans)
+        for scan in scans:
+            candidates = rows.get(scan.path, [])
+            # The only row that names a file is that file's row, whichever session it gives.
+            is_settled = scan.path in by_file and len(candidates) == 1
+            if candidates and not is_settled:
+                rows[scan.path] = narrow(table, entity_columns, candidates, scan)
+        return Join(table, column, rows, notices, entity_columns.get("ses"))
     return None
 
 
-def _visit_column(table: Table, scans: Sequence[Scan]) -> str | None:
-    """A column that names the scans' sessions under another heading."""
-    sessions = {loose(scan.session, "ses") for scan in scans if scan.session}
+def find_entity_columns(table: Table) -> dict[str, str]:
+    """The table's columns of sessions, tasks and runs, by the entity's key."""
+    columns = {key: table.find(*names) for key, names in ENTITY_COLUMNS.items()}
+    return {key: column for key, column in columns.items() if column}
+
+
+def _visit_column_as_session(table: Table, scans: Sequence[Scan]) -> dict[str, str]:
+    """A column such as `visit` stands for `ses` if it holds every one of the scans' sessions."""
+    sessions = {canonical(scan.session, "ses") for scan in scans if scan.session}
     for column in filter(None, map(table.find, VISIT_COLUMNS)):
-        if sessions and sessions <= {loose(cell, "ses") for cell in table.columns[column]}:
-            return column
-    return None
+        if sessions and sessions <= {canonical(cell, "ses") for cell in table.columns[column]}:
+            return {"ses": column}
+    return {}
 
 
 def narrow(table: Table, parts: dict[str, str], rows: list[int], scan: Scan) -> list[int]:
-    """The rows about this scan's session, task and run. A blank cell stands for all of them."""
+    """The rows that describe this scan's session, task and run. A blank cell matches any.
+
+    `parts` gives the table's column for each entity's key.
+    """
     for key, column in parts.items():
         if value := scan.keys.get(key):
             cells = table.columns[column]
+            wanted = canonical(value, key)
             rows = [
                 row
                 for row in rows
-                if cells[row].lower() in NO_ID or loose(cells[row], key) == loose(value, key)
+                if cells[row].lower() in NO_ID or canonical(cells[row], key) == wanted
             ]
     return rows
+
+
+def _match_files(cells: Sequence[str], scans: Sequence[Scan]) -> RowsByScan:
+    """The rows that name a scan's file, with or without its folders and extension."""
+    matches = _same_file_name(cells, scans)
+    # Paths from another computer agree only at the end, so each row and file takes its best match.
+    best_for_path: dict[Path, int] = defaultdict(int)
+    best_for_row: dict[int, int] = defaultdict(int)
+    for match in matches:
+        best_for_path[match.path] = max(best_for_path[match.path], match.depth)
+        best_for_row[match.row] = max(best_for_row[match.row], match.depth)
+    # If the files share one folder and no row names it, they have been moved or it was renamed.
+    in_one_folder = len({scan.path.parent for scan in scans}) == 1
+    moved = in_one_folder and all(match.depth == 1 for match in matches)
+    rows: RowsByScan = {}
+    for match in matches:
+        is_best = match.depth == best_for_path[match.path] == best_for_row[match.row]
+        if is_best and (match.complete or match.depth > 1 or moved):
+            rows.setdefault(match.path, []).append(match.row)
+    return rows
+
+
+def _same_file_name(cells: Sequence[str], scans: Sequence[Scan]) -> list[_FileMatch]:
+    """Every pair of a row and a scan that have the same file name, in whichever folders."""
+    row_paths = [_path_parts(cell) for cell in cells]
+    rows_by_name: dict[str, list[int]] = {}
+    for row, parts in enumerate(row_paths):
+        rows_by_name.setdefault(parts[-1], []).append(row)
+    matches = []
+    for scan in scans:
+        if not EXTENSION.search(scan.path.name):
+            continue
+        scan_parts = _path_parts(str(scan.path.absolute()))
+        for row in rows_by_name.get(scan_parts[-1], []):
+            depth = _common_ending(scan_parts, row_paths[row])
+            matches.append(_FileMatch(scan.path, row, depth, depth == len(row_paths[row])))
+    return matches
 
 
 def _path_parts(text: str) -> list[str]:
@@ -89,90 +160,87 @@ def _path_parts(text: str) -> list[str]:
     return [part for part in re.split(r"[\\/]", text) if part not in ("", ".", "..")] or [""]
 
 
-def _by_file(cells: Sequence[str], scans: Sequence[Scan]) -> dict[Path, list[int]]:
-    """Rows that name a file, with or without its folders and extension."""
-    named: dict[str, list[tuple[int, list[str]]]] = {}
-    for row, cell in enumerate(cells):
-        parts = _path_parts(cell)
-        named.setdefault(parts[-1], []).append((row, parts))
-    candidates = []
-    for scan in scans:
-        if not EXTENSION.search(scan.path.name):
-            continue
-        own = _path_parts(str(scan.path.absolute()))
-        for row, parts in named.get(own[-1], []):
-            pairs = enumerate(zip(reversed(own), reversed(parts), strict=False))
-            shared = next((n for n, (a, b) in pairs if a != b), min(len(own), len(parts)))
-            candidates.append((scan.path, row, shared, shared == len(parts)))
-    # Paths from another computer agree only in their ends. Each row and file takes its best match.
-    best: dict[object, int] = {}
-    for path, row, shared, _ in candidates:
-        best[path], best[row] = max(best.get(path, 0), shared), max(best.get(row, 0), shared)
-    moved = len({scan.path.parent for scan in scans}) == 1 == max(best.values(), default=1)
-    rows: dict[Path, list[int]] = {}
-    for path, row, shared, whole in candidates:
-        if shared == best[path] == best[row] and (whole or shared > 1 or moved):
-            rows.setdefault(path, []).append(row)
-    return rows
+def _common_ending(first: Sequence[str], second: Sequence[str]) -> int:
+    depth = 0
+    for part, other in zip(reversed(first), reversed(second), strict=False):
+        if part != other:
+            break
+        depth += 1
+    return depth
+
+
+def _alphanumeric(text: str) -> str:
+    return bids_label(EXTENSION.sub("", text)).casefold()
+
+
+def _id_as_number(text: str) -> str:
+    """The number that an ID consists of, or nothing if it holds more than `sub` and digits."""
+    digits = re.sub(r"^sub(ject)?[_ ]?", "", text, flags=re.I)
+    return canonical(digits) if digits.isdecimal() else ""
 
 
 def _number_in(name: str) -> str:
-    """The number that a name holds as a word of its own: 50772 in KKI_0050772, but not in s060."""
+    """The longest number that is a word of its own: 50772 in KKI_0050772, but none in s060."""
     words = re.split(r"[\W_]+", re.sub(r"^sub(ject)?", "", name, flags=re.I))
-    return loose(max(filter(str.isdecimal, words), key=len, default=""))
+    return canonical(max(filter(str.isdecimal, words), key=len, default=""))
 
 
-def _by_id(
-    table: Table,
-    column: str,
-    scans: Sequence[Scan],
-    rows: dict[Path, list[int]],
-    notices: list[str],
-) -> None:
-    """Add the rows that give a scan's ID, trying the strictest reading first."""
-    ids = [plain(cell) for cell in table.columns[column]]
-    readings: list[tuple[Callable[[str], str], Callable[[Scan], str]]] = [
-        (str, lambda scan: plain(scan.name)),
-        (_letters, lambda scan: _letters(scan.name)),
-        (_letters, lambda scan: _letters(scan.path.name)),
-        (_letters, lambda scan: _letters(AFFIXES.sub("", stem(scan.path)))),
-        (_letters, lambda scan: _letters(scan.participant)),
-        (_number_alone, lambda scan: _number_in(scan.name)),
-    ]
-    for of_row, of_scan in readings:
-        if not (left := [scan for scan in scans if scan.path not in rows]):
+_EXACT = _IdRule(str, lambda scan: bare_id(scan.name))
+_BY_NUMBER = _IdRule(_id_as_number, lambda scan: _number_in(scan.name))
+_ID_RULES = (
+    _EXACT,
+    _IdRule(_alphanumeric, lambda scan: _alphanumeric(scan.name)),
+    _IdRule(_alphanumeric, lambda scan: _alphanumeric(scan.path.name)),
+    _IdRule(_alphanumeric, lambda scan: _alphanumeric(AFFIXES.sub("", stem(scan.path)))),
+    _IdRule(_alphanumeric, lambda scan: _alphanumeric(scan.participant)),
+    _BY_NUMBER,
+)
+
+
+def _add_id_matches(
+    table: Table, column: str, scans: Sequence[Scan], by_file: RowsByScan, notices: list[str]
+) -> RowsByScan:
+    """`by_file`, and the rows that give the other scans' IDs. The strictest rule is tried first."""
+    ids = [bare_id(cell) for cell in table.columns[column]]
+    rows = dict(by_file)
+    for rule in _ID_RULES:
+        unmatched = [scan for scan in scans if scan.path not in rows]
+        if not unmatched:
             break
-        taken = {row for found in rows.values() for row in found}
-        free: dict[str, list[int]] = {}
-        for row, text in enumerate(ids):
-            if row not in taken and text.lower() not in NO_ID and (key := of_row(text)):
-                free.setdefault(key, []).append(row)
-        claims: dict[str, list[Scan]] = {}
-        for scan in left:
-            if (key := of_scan(scan)) in free:
-                claims.setdefault(key, []).append(scan)
-        for key, claimants in claims.items():
-            spellings = sorted({ids[row] for row in free[key]})
-            people = sorted({scan.participant for scan in claimants})
-            if len(spellings) > 1 or (len(people) > 1 and of_row is not str):
+        free_rows = _free_rows_by_key(ids, rows, rule)
+        scans_by_key: dict[str, list[Scan]] = {}
+        for scan in unmatched:
+            key = rule.scan_key(scan)
+            if key in free_rows:
+                scans_by_key.setdefault(key, []).append(scan)
+        for key, matching in scans_by_key.items():
+            spellings = sorted({ids[row] for row in free_rows[key]})
+            people = sorted({scan.participant for scan in matching})
+            if len(spellings) > 1 or (len(people) > 1 and rule is not _EXACT):
                 raise DataError(
                     f"{table.path}, column '{column}': {listed(spellings)} could be "
-                    f"{' or '.join(people[:4])}, and none is spelt just so. Write the IDs as the "
-                    "scans have them."
+                    f"{' or '.join(people[:4])}, and there is no exact match. Write the IDs as "
+                    "they are in the scans' names."
                 )
-            rows.update({scan.path: free[key] for scan in claimants})
-        if claims and of_row is _number_alone:
-            key, (scan, *_) = next(iter(claims.items()))
+            rows.update({scan.path: free_rows[key] for scan in matching})
+        if scans_by_key and rule is _BY_NUMBER:
+            example = next(iter(scans_by_key.values()))[0]
             notices.append(
-                f"{len(claims)} ID(s) in '{column}' were matched by their number alone, such as "
-                f"{ids[free[key][0]]} to {scan.name}."
+                f"{len(scans_by_key)} ID(s) in '{column}' were matched by their number alone, "
+                f"such as {ids[rows[example.path][0]]} to {example.name}."
             )
+    return rows
 
 
-def _letters(text: str) -> str:
-    return label(EXTENSION.sub("", text)).casefold()
-
-
-def _number_alone(text: str) -> str:
-    digits = re.sub(r"^sub(ject)?[_ ]?", "", text, flags=re.I)
-    return loose(digits) if digits.isdecimal() else ""
+def _free_rows_by_key(
+    ids: Sequence[str], matched: RowsByScan, rule: _IdRule
+) -> dict[str, list[int]]:
+    """The rows that no scan has taken yet, by the key that the rule gives their ID."""
+    taken = {row for rows in matched.values() for row in rows}
+    free_rows: dict[str, list[int]] = {}
+    for row, text in enumerate(ids):
+        if row in taken or text.lower() in NO_ID:
+            continue
+        if key := rule.row_key(text):
+            free_rows.setdefault(key, []).append(row)
+    return free_rows

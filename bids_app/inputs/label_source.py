@@ -1,4 +1,4 @@
-"""Where the labels are: a table given or found, a bare column, folder names, or the IDs."""
+"""Where the labels come from: a table, a bare column, the names of folders, or the IDs."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from bids_app.errors import DataError, UsageError
 from bids_app.formats.tables import NUMBER, Table, fold, lookup, read_rows, read_table
-from bids_app.inputs.found import BareColumn, description, present
+from bids_app.inputs.found import BareColumn, present, read_description
 from bids_app.inputs.names import listed
 from bids_app.inputs.options import LabelOptions
 from bids_app.records.scan import Scan
@@ -16,80 +16,99 @@ from bids_app.records.scan import Scan
 FOLDERS = "folders"
 FILE_COLUMNS = ("file", "filename", "path", "file_id")
 PERSON_COLUMNS = (
-    *("participant_id", "participant", "subject_id", "subject", "sub_id", "sub"),
-    *("subj", "scandir_id", "id"),  # the first two are CNI's and ADHD-200's
+    "participant_id",
+    "participant",
+    "subject_id",
+    "subject",
+    "sub_id",
+    "sub",
+    "subj",  # CNI
+    "scandir_id",  # ADHD-200
+    "id",
 )
 SESSION_COLUMNS = ("session_id", "session", "ses")
 VISIT_COLUMNS = ("visit", "visit_id", "viscode", "timepoint", "wave", "eventname")
-BARE_HEADERS = ("label", "labels", "group", "class", "diagnosis")
+BARE_COLUMN_HEADERS = ("label", "labels", "group", "class", "diagnosis")
+# A `file:` URI on this computer, or a path with neither a scheme nor a host.
+LOCAL_LINK = re.compile(r"(?:file:(?://(?:localhost)?)?|(?!\w+:|//))(?P<path>.+)")
 
 
 def locate(root: Path, options: LabelOptions) -> Path | None:
-    """The table that was named, else the nearest participants.tsv."""
+    """The table that --labels names, or else the nearest participants.tsv."""
     if options.labels not in (None, FOLDERS):
         return Path(str(options.labels))
+    datasets = [root, root / "sourcedata" / "raw", _linked_dataset(root), _enclosing_dataset(root)]
+    tables = present(dataset / "participants.tsv" for dataset in datasets if dataset)
+    return tables[0] if tables else None
+
+
+def _linked_dataset(root: Path) -> Path | None:
+    """The raw dataset that the description links to, if it is on this computer."""
+    link = lookup(read_description(root), "DatasetLinks", "raw")
+    local = LOCAL_LINK.fullmatch(str(link or ""))
+    return root / unquote(local["path"]) if local else None
+
+
+def _enclosing_dataset(root: Path) -> Path | None:
+    """The dataset whose `derivatives` folder holds `root`."""
     absolute = Path(os.path.abspath(root))  # noqa: PTH100  Links must not be followed.
-    enclosing = [
-        folder.parent for folder in (absolute, *absolute.parents) if folder.name == "derivatives"
-    ]
-    places = [root, root / "sourcedata" / "raw", *_linked_raw(root), *enclosing[:1]]
-    return next(iter(present(place / "participants.tsv" for place in places)), None)
-
-
-def _linked_raw(root: Path) -> list[Path]:
-    link = lookup(description(root), "DatasetLinks", "raw")
-    local = re.fullmatch(r"(?:file:(?://(?:localhost)?)?|(?!\w+:|//))(.+)", str(link or ""))
-    return [root / unquote(local[1])] if local else []
+    folders = (absolute, *absolute.parents)
+    return next((folder.parent for folder in folders if folder.name == "derivatives"), None)
 
 
 def read_source(path: Path, options: LabelOptions) -> Table | BareColumn:
-    typed = (options.id_column, options.participant_column, options.site_column, options.target)
-    expect = [*filter(None, typed), *options.covariates, *FILE_COLUMNS, *PERSON_COLUMNS]
-    rows = [[cell for cell in row.cells if cell] for row in read_rows(path, expect=expect)]
-    words = rows[0] if len(rows) == 1 else [row[0] for row in rows if len(row) == 1]
-    if len(rows) == 1 == len(words):
-        words = words[0].split()  # a row vector
-    ids = {fold(name) for name in (*FILE_COLUMNS, *PERSON_COLUMNS, options.id_column or "id")}
-    heads_ids = any(
-        fold(word) in ids for row in rows[:5] for cell in row for word in (cell, *cell.split())
-    )
-    if heads_ids or len(words) < len(rows):
-        return read_table(path, expect=expect)
-    first, rest = words[0], words[1:]
-    headed = first not in rest and (
-        fold(first) in (*BARE_HEADERS, fold(options.target))
-        or (
-            not NUMBER.fullmatch(first)
-            and fold(first) != "n/a"
-            and all(map(NUMBER.fullmatch, rest))
-        )
-    )
-    return BareColumn(path, rest if headed else words)
+    """A labels file as a table, or as a bare column if it is a single list without IDs."""
+    named = (options.id_column, options.participant_column, options.site_column, options.target)
+    expected = [*filter(None, named), *options.covariates, *FILE_COLUMNS, *PERSON_COLUMNS]
+    rows = [[cell for cell in row.cells if cell] for row in read_rows(path, expect=expected)]
+    values = _single_list(rows)
+    if len(values) < len(rows) or _names_id_column(rows[:5], options):
+        return read_table(path, expect=expected)
+    return BareColumn(path, values[1:] if _starts_with_header(values, options) else values)
+
+
+def _single_list(rows: list[list[str]]) -> list[str]:
+    """The values of a file's only row, or else those that stand alone in their rows."""
+    if len(rows) != 1:
+        return [row[0] for row in rows if len(row) == 1]
+    (cells,) = rows
+    return cells[0].split() if len(cells) == 1 else cells
+
+
+def _names_id_column(rows: list[list[str]], options: LabelOptions) -> bool:
+    id_names = {fold(name) for name in (*FILE_COLUMNS, *PERSON_COLUMNS, options.id_column or "id")}
+    cells = [cell for row in rows for cell in row]
+    return any(fold(word) in id_names for cell in cells for word in (cell, *cell.split()))
+
+
+def _starts_with_header(values: list[str], options: LabelOptions) -> bool:
+    first, *others = values
+    if first in others:
+        return False
+    if fold(first) in (*BARE_COLUMN_HEADERS, fold(options.target)):
+        return True
+    is_word = not NUMBER.fullmatch(first) and fold(first) != "n/a"
+    return is_word and all(map(NUMBER.fullmatch, others))
 
 
 def in_file_order(column: BareColumn, scans: Sequence[Scan]) -> dict[Path, str]:
-    """A bare column's label for each file. DPARSF's sessions share their person's."""
+    """A bare column's label for each file. In DPARSF's output, a person's sessions share one."""
     if scans[0].layout == "fmriprep":
         raise DataError(
             f"{column.path} is a bare column of labels. With fMRIPrep input it needs a header, "
-            "and a participant_id column beside them."
+            "and a participant_id column beside the labels."
         )
-    unit = {
-        scan.path: scan.name + ".txt" * (scan.kind == "series")
-        if scan.layout == "dparsf"
-        else scan.path.as_posix()
-        for scan in scans
-    }
-    units = sorted(set(unit.values()))
-    if len(units) != len(column.values):
+    name_by_path = {scan.path: _name_to_sort_by(scan) for scan in scans}
+    names = sorted(set(name_by_path.values()))
+    if len(names) != len(column.values):
         raise DataError(
-            f"{column.path} has {len(column.values)} labels, but there are {len(units)} scans "
-            f"({listed((Path(name).name for name in units), 3)}). A bare column needs one label "
-            "for each, in file-name order; else use a table with `file` and `group` columns."
+            f"{column.path} has {len(column.values)} labels, but there are {len(names)} scans "
+            f"({listed((Path(name).name for name in names), 3)}). Give one label for each scan, "
+            "in the order of the file names, or use a table with `file` and `group` columns."
         )
-    labels = dict(zip(units, column.values, strict=True))
-    # MATLAB lists s10 before s2, and a file manager after it. Which one the user saw is unknown.
-    for name, value in zip(sorted(units, key=_as_shown), column.values, strict=True):
+    labels = dict(zip(names, column.values, strict=True))
+    # MATLAB lists s10 before s2, and a file manager after it. The user may have seen either.
+    for name, value in zip(sorted(names, key=_natural_order), column.values, strict=True):
         if labels[name] != value:
             raise DataError(
                 f"{column.path} is a bare column of labels, but the order of the files is "
@@ -97,18 +116,25 @@ def in_file_order(column: BareColumn, scans: Sequence[Scan]) -> dict[Path, str]:
                 f"letter, and '{value}' if sorted as a file manager does. Use a table with `file` "
                 "and `group` columns."
             )
-    return {path: labels[name] for path, name in unit.items()}
+    return {path: labels[name] for path, name in name_by_path.items()}
 
 
-def _as_shown(name: str) -> list[str | int]:
+def _name_to_sort_by(scan: Scan) -> str:
+    if scan.layout != "dparsf":
+        return scan.path.as_posix()
+    # DPARSF keeps series in files and images in folders. An extension can change the order.
+    return f"{scan.name}.txt" if scan.kind == "series" else scan.name
+
+
+def _natural_order(name: str) -> list[str | int]:
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def from_folders(root: Path, scans: Sequence[Scan]) -> dict[Path, str]:
-    """The name of the subfolder that each file lies in."""
-    parts = {scan.path: scan.path.relative_to(root).parts for scan in scans}
-    labels = {path: part[0] for path, part in parts.items() if len(part) > 1}
+    """The name of the subfolder of `root` that holds each file."""
+    relative_parts = {scan.path: scan.path.relative_to(root).parts for scan in scans}
+    labels = {path: parts[0] for path, parts in relative_parts.items() if len(parts) > 1}
     if not labels or scans[0].layout in ("fmriprep", "dparsf"):
         raise UsageError(
             f"--labels folders needs a subfolder of tables for each class in {root}. "
@@ -126,15 +152,23 @@ def search_names(pattern: str, scans: Sequence[Scan]) -> dict[Path, dict[str, st
             f"--label-pattern {pattern} is not a regular expression: {error}. "
             "Write one such as '(control|patient)'."
         ) from error
-    named = {
-        name: n for name, n in expression.groupindex.items() if name in ("participant", "session")
-    }
-    group = next((n for n in range(1, expression.groups + 1) if n not in named.values()), 0)
-    found = {}
-    # Whole file names are searched only if no ID matches, or `[a-z]+` would find `sub` in some.
-    in_ids = any(expression.search(scan.name) for scan in scans)
+    groups = _group_numbers(expression)
+    # File names are searched only if no ID matches. Otherwise `[a-z]+` would find `sub` in some.
+    matches_an_id = any(expression.search(scan.name) for scan in scans)
+    captured = {}
     for scan in scans:
-        if match := expression.search(scan.name if in_ids else scan.path.stem):
-            parts = {name: match[number] for name, number in {**named, "label": group}.items()}
-            found[scan.path] = {name: text for name, text in parts.items() if text}
-    return found
+        if match := expression.search(scan.name if matches_an_id else scan.path.stem):
+            texts = {name: match[number] for name, number in groups.items()}
+            captured[scan.path] = {name: text for name, text in texts.items() if text}
+    return captured
+
+
+def _group_numbers(expression: re.Pattern[str]) -> dict[str, int]:
+    """The label is the first group that is not the participant or session, or the whole match."""
+    groups = {
+        name: number
+        for name, number in expression.groupindex.items()
+        if name in ("participant", "session")
+    }
+    others = [number for number in range(1, expression.groups + 1) if number not in groups.values()]
+    return groups | {"label": others[0] if others else 0}

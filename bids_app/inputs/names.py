@@ -1,4 +1,4 @@
-"""IDs and BIDS file names: how they are taken apart, and when two spellings are one name."""
+"""How IDs and BIDS file names are taken apart, and when two spellings are the same name."""
 
 import re
 import unicodedata
@@ -8,32 +8,37 @@ from functools import lru_cache
 SHOWN = 8
 
 
-def entities(file_name: str) -> dict[str, str]:
+def parse_entities(file_name: str) -> dict[str, str]:
     """The key-value pairs of a BIDS file name, in order."""
-    # Not pybids' parse_file_entities: it drops those that it does not know (feature-, reg-, stat-),
-    # and takes 0.2 s to import and 0.7 ms a name, where a cohort has tens of thousands.
-    parts = (part.partition("-") for part in file_name.partition(".")[0].split("_"))
+    # pybids' `parse_file_entities` drops the keys that it does not know (feature, reg, stat). It
+    # also takes 0.2 s to import and 0.7 ms a name, and a cohort has tens of thousands of names.
+    stem = file_name.partition(".")[0]
+    parts = (part.partition("-") for part in stem.split("_"))
     return {key: value for key, _, value in parts if value}
 
 
-def plain(text: str, entity: str = "sub") -> str:
-    """An ID without its `sub-`, and without the `.0` that a spreadsheet gives a number."""
+def bare_id(text: str, entity: str = "sub") -> str:
+    """An ID without its `sub-`, and without the `.0` that a spreadsheet adds to a number."""
     text = unicodedata.normalize("NFKC", text).strip()
-    if text[: len(entity) + 1].lower() == f"{entity}-":
-        text = text[len(entity) + 1 :]
-    return whole[1] if (whole := re.fullmatch(r"(\d+)\.0+", text)) else text
+    prefix = f"{entity}-"
+    if text[: len(prefix)].lower() == prefix:
+        text = text[len(prefix) :]
+    whole_number = re.fullmatch(r"(\d+)\.0+", text)
+    return whole_number[1] if whole_number else text
 
 
-def label(text: str, entity: str = "sub") -> str:
-    """An ID as a BIDS label: letters and digits alone."""
-    return "".join(filter(str.isalnum, plain(text, entity)))
+def bids_label(text: str, entity: str = "sub") -> str:
+    """An ID as a BIDS label, which has only letters and digits."""
+    return "".join(filter(str.isalnum, bare_id(text, entity)))
 
 
 @lru_cache(maxsize=4096)
-def loose(text: str, entity: str = "sub") -> str:
-    """What stays of a label when case, punctuation and a number's leading zeros are set aside."""
-    key = label(text, entity).casefold()
-    return (key.lstrip("0") or "0") if key.isdecimal() else key
+def canonical(text: str, entity: str = "sub") -> str:
+    """The form in which labels are compared: without case, punctuation or leading zeros."""
+    label = bids_label(text, entity).casefold()
+    if label.isdecimal():
+        return label.lstrip("0") or "0"
+    return label
 
 
 def listed(items: Iterable[object], shown: int = SHOWN) -> str:

@@ -1,4 +1,4 @@
-"""Whether a cohort's tables hold a volume or a region in each row, decided once for them all."""
+"""Decides, once for a cohort, whether its tables hold a volume or a region in each row."""
 
 import re
 from collections import Counter
@@ -9,132 +9,178 @@ import numpy as np
 
 from bids_app.errors import DataError, UsageError
 from bids_app.inputs.grid import read_grid
-from bids_app.inputs.regions import BUILT_IN
+from bids_app.inputs.regions import BUILT_IN_SIZES
 from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import Floats
 
-# What programs call rows and columns when they know no better, and what people call volumes.
-NO_REGION = re.compile(
+# The default names that programs give rows and columns, and the names that people give volumes.
+GENERIC_NAME = re.compile(
     r"(t|tr|tp|time|timepoint|vol|volume|frame|scan|v|x|var|col|column|row)?[\W\d_]*s?", re.I
 )
-SAMPLED = 10  # tables
-FEWEST, MOST = 12, 100  # rows and columns, for the values to tell
-FEWEST_FOR_SPECTRUM = 50
-SHARED = 0.15  # the least likeness between people that counts as structure
+SAMPLED_TABLES = 10
+MIN_SIZE = 12  # The values of a table with fewer rows or columns are no evidence.
+MIN_SPECTRUM_LENGTH = 50
+MAX_ROWS_COMPARED = 100
+MIN_SIMILARITY = 0.15  # People who are less alike than this share no structure.
 
 
 def why_transposed(paths: Sequence[Path], n_regions: int | None) -> str | None:
-    """The sign that rows are regions, or None if they are volumes. In doubt, the user is asked."""
-    if not (grids := _sample(paths)):
+    """The evidence that rows are regions, or None if they are volumes.
+
+    Where the evidence conflicts, an error asks the user to give --rows.
+    """
+    grids = _read_sample(paths)
+    if not grids:
         return None
-    heights, widths = (Counter(grid.values.shape[axis] for grid in grids) for axis in (0, 1))
-    (height, same_height), (width, same_width) = heights.most_common(1) + widths.most_common(1)
+    heights = Counter(grid.values.shape[0] for grid in grids)
+    widths = Counter(grid.values.shape[1] for grid in grids)
+    height, n_same_height = heights.most_common(1)[0]
+    width, n_same_width = widths.most_common(1)[0]
+    if width == n_regions and height != n_regions:
+        return None
+
     tables = [np.nan_to_num(grid.values, posinf=0, neginf=0) for grid in grids]
-    named_rows = _most([_are_regions(grid.row_names) for grid in grids])
-    if width == n_regions != height:
+    rows_are_named = _majority([_are_region_names(grid.row_names) for grid in grids])
+    if _evidence_of_region_rows([table.T for table in tables]):
+        if rows_are_named:
+            raise _ask_user(paths, "have named rows, yet their columns behave like regions")
         return None
-    if _rows_are_regions([table.T for table in tables]):
-        if named_rows:
-            raise _unsure(paths, "name their rows, yet their columns behave as regions")
-        return None
-    if named_rows:
+    if rows_are_named:
         return "the rows have names"
-    named_columns = _most([_are_regions(grid.header) for grid in grids])
-    if sign := _rows_are_regions(tables):
-        if named_columns or same_width == len(grids) >= 2 * same_height:
-            raise _unsure(paths, f"seem to have a region in each column, yet {sign}")
-        return sign
-    if named_columns or same_height < len(grids) - (len(grids) > 4):
+
+    columns_are_named = _majority([_are_region_names(grid.header) for grid in grids])
+    if evidence := _evidence_of_region_rows(tables):
+        only_height_varies = n_same_width == len(grids) and n_same_height <= len(grids) / 2
+        if columns_are_named or only_height_varies:
+            raise _ask_user(paths, f"seem to have a region in each column, yet {evidence}")
+        return evidence
+    if columns_are_named or _varies(heights):
         return None
-    if height == n_regions != width:
-        return f"there are as many rows as the atlas has regions, {height}"
-    # Scans differ in length far more often than in regions. One stray file is just that.
-    if len(grids) - same_width > (len(grids) > 4):
+    return _evidence_from_shapes(paths, height, widths, n_regions)
+
+
+def _evidence_from_shapes(
+    paths: Sequence[Path], height: int, widths: Counter[int], n_regions: int | None
+) -> str | None:
+    """The last resort, for tables of one height whose names and values show nothing."""
+    width = widths.most_common(1)[0][0]
+    if height == n_regions and width != n_regions:
+        return f"there are as many rows as the atlas has regions ({height})"
+    # Scans differ in their number of volumes far more often than in their number of regions.
+    if _varies(widths):
+        columns = f"{min(widths)} to {max(widths)} columns"
         if max(widths) > 1.1 * min(widths):
-            return f"every table has {height} rows, but from {min(widths)} to {max(widths)} columns"
-        raise _unsure(paths, f"all have {height} rows, and {min(widths)} to {max(widths)} columns")
-    atlas_high = height in BUILT_IN.values() and width not in BUILT_IN.values()
-    if width > height * 4 or (width > height and atlas_high):
-        raise _unsure(paths, f"have {height} rows and {width} columns")
+            return f"every table has {height} rows, but from {columns}"
+        raise _ask_user(paths, f"all have {height} rows, and {columns}")
+    atlas_sizes = BUILT_IN_SIZES.values()
+    only_height_fits_atlas = height in atlas_sizes and width not in atlas_sizes
+    if width > height * 4 or (width > height and only_height_fits_atlas):
+        raise _ask_user(paths, f"have {height} rows and {width} columns")
     return None
 
 
-def _unsure(paths: Sequence[Path], facts: str) -> UsageError:
+def _varies(sizes: Counter[int]) -> bool:
+    """Whether the tables differ in size. Among five or more, one stray table is ignored."""
+    n_strays = sizes.total() - max(sizes.values())
+    tolerated = 1 if sizes.total() >= 5 else 0
+    return n_strays > tolerated
+
+
+def _ask_user(paths: Sequence[Path], observation: str) -> UsageError:
     return UsageError(
-        f"The tables, such as {paths[0]}, {facts}. Say what each row holds: --rows volumes, or "
-        "--rows regions."
+        f"The tables, such as {paths[0]}, {observation}. Say what each row holds: --rows volumes, "
+        "or --rows regions."
     )
 
 
-def _sample(paths: Sequence[Path]) -> list[Grid]:
-    """From the smallest file to the largest, so that any difference in length shows."""
+def _read_sample(paths: Sequence[Path]) -> list[Grid]:
+    """Tables from the smallest file to the largest, so that any difference in length shows."""
     by_size = sorted((path.stat().st_size, path) for path in paths if path.exists())
+    positions = np.linspace(0, len(by_size) - 1, min(SAMPLED_TABLES, len(by_size)))
     grids = []
-    for place in np.unique(np.linspace(0, len(by_size) - 1, min(SAMPLED, len(by_size))).round()):
+    for position in np.unique(positions.round()):
+        _, path = by_size[int(position)]
         try:
-            grids.append(read_grid(by_size[int(place)][1]))
+            grids.append(read_grid(path))
         except DataError:
-            continue  # reported when the scan is read
+            continue  # The error is reported when the scan is read.
     return grids
 
 
-def _most(flags: Sequence[bool]) -> bool:
-    return 2 * sum(flags) > len(flags)
+def _majority(votes: Sequence[bool]) -> bool:
+    return 2 * sum(votes) > len(votes)
 
 
-def _are_regions(names: Sequence[str] | None) -> bool:
-    # AFNI begins every row with the name of the image.
-    return names is not None and len(set(names)) > 1 and not all(map(NO_REGION.fullmatch, names))
+def _are_region_names(names: Sequence[str] | None) -> bool:
+    # AFNI begins every row with the same text, the name of the image.
+    if names is None or len(set(names)) < 2:
+        return False
+    return not all(map(GENERIC_NAME.fullmatch, names))
 
 
-def _rows_are_regions(tables: Sequence[Floats]) -> str | None:
-    """What shows it in the values. No table the other way round shows the same."""
-    tables = [table for table in tables if min(table.shape) >= FEWEST and np.ptp(table)]
-    if _most([20 * _typical_step(table) < _typical_step(table.T) for table in tables]):
+def _evidence_of_region_rows(tables: Sequence[Floats]) -> str | None:
+    """What in the values shows that rows are regions. No such sign arises when they are volumes."""
+    tables = [table for table in tables if min(table.shape) >= MIN_SIZE and np.ptp(table)]
+    if _majority([20 * _median_step(table) < _median_step(table.T) for table in tables]):
         return "each row has its own level, and hardly varies"
     if len(tables) > 1:
-        down, across = _likeness(tables), _likeness([table.T for table in tables])
-        if max(down, across) > max(SHARED, 3 * min(down, across)):
-            return "the rows are connected alike in everyone" if down > across else None
-    # However alike neighbouring regions are, each adds a part of its own, so a sweep across
-    # regions keeps the top frequencies that a filter takes from a signal.
-    long = [table for table in tables if table.shape[1] >= FEWEST_FOR_SPECTRUM]
-    if _most([_top_share(table) < 0.01 < _top_share(table.T) / 5 for table in long]):
+        of_rows = _similarity_between_people(tables)
+        of_columns = _similarity_between_people([table.T for table in tables])
+        if max(of_rows, of_columns) > max(MIN_SIMILARITY, 3 * min(of_rows, of_columns)):
+            if of_rows > of_columns:
+                return "the correlations between rows are similar in everyone"
+            return None
+    long_tables = [table for table in tables if table.shape[1] >= MIN_SPECTRUM_LENGTH]
+    if _majority([_only_rows_are_filtered(table) for table in long_tables]):
         return "the rows, and not the columns, are filtered signals"
     return None
 
 
-def _likeness(tables: Sequence[Floats]) -> float:
-    """How alike the correlations between rows are from person to person.
+def _similarity_between_people(tables: Sequence[Floats]) -> float:
+    """The median correlation, over pairs of people, of their correlations between rows.
 
-    People share their networks, but not what happens at a given moment. What turns only on how
-    far apart two rows are is taken out, since volumes do share that.
+    People share their networks, but not what happens at a given moment. They do share the
+    autocorrelation of volumes, so the mean correlation at each lag is subtracted first.
     """
-    size = min(MOST, *map(len, tables))
-    first, second = np.triu_indices(size, 1)
+    n_rows = min(MAX_ROWS_COMPARED, *map(len, tables))
+    first, second = np.triu_indices(n_rows, 1)
     lag = second - first - 1
     patterns = []
     for table in tables:
-        rows = _unit(table[:size])
-        links = np.einsum("ik,jk", rows, rows)[first, second]  # too small for threads to help
-        patterns.append(links - (np.bincount(lag, links) / np.bincount(lag))[lag])
-    people = _unit(np.array(patterns))
-    return float(np.median(np.einsum("ik,jk", people, people)[np.triu_indices(len(tables), 1)]))
+        correlations = _correlate_rows(table[:n_rows])[first, second]
+        mean_by_lag = np.bincount(lag, correlations) / np.bincount(lag)
+        patterns.append(correlations - mean_by_lag[lag])
+    similarities = _correlate_rows(np.array(patterns))
+    return float(np.median(similarities[np.triu_indices(len(tables), 1)]))
 
 
-def _unit(rows: Floats) -> Floats:
+def _correlate_rows(table: Floats) -> Floats:
+    rows = _normalise_rows(table)
+    # Unlike `@`, einsum starts no BLAS threads, which would not pay at this size.
+    return np.asarray(np.einsum("ik,jk", rows, rows))
+
+
+def _normalise_rows(rows: Floats) -> Floats:
     centred = rows - rows.mean(axis=1, keepdims=True)
     return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-100))
 
 
-def _typical_step(table: Floats) -> float:
-    """The median change along a row, between values that are not missing."""
-    steps = np.abs(np.diff(table[:: max(len(table) // 16, 1)]))
+def _median_step(table: Floats) -> float:
+    """The median change along a sample of rows. Steps of zero lie between missing values."""
+    stride = max(len(table) // 16, 1)
+    steps = np.abs(np.diff(table[::stride]))
     return float(np.median(steps[steps > 0])) if steps.any() else np.nan
 
 
-def _top_share(table: Floats) -> float:
-    """Along the rows: power in the top fifth of the frequencies, over the lower middle ones."""
-    power = (np.abs(np.fft.rfft(_unit(table) * np.hanning(table.shape[1]))) ** 2).sum(axis=0)
+def _only_rows_are_filtered(table: Floats) -> bool:
+    """A filter removes a signal's highest frequencies. A sweep across regions keeps them."""
+    return _high_frequency_ratio(table) < 0.01 and _high_frequency_ratio(table.T) > 0.05
+
+
+def _high_frequency_ratio(table: Floats) -> float:
+    """The rows' power in the top fifth of the frequencies, relative to the lower middle ones."""
+    spectra = np.fft.rfft(_normalise_rows(table) * np.hanning(table.shape[1]))
+    power = (np.abs(spectra) ** 2).sum(axis=0)
     middle = power[len(power) // 8 : len(power) // 2].mean()
-    return float(power[-len(power) // 5 :].mean() / middle) if middle else 1.0
+    top = power[-len(power) // 5 :].mean()
+    return float(top / middle) if middle else 1.0

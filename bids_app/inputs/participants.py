@@ -1,6 +1,6 @@
-"""Whose each file is, where names do not say: the labels table or --label-pattern decides."""
+"""Gives each file its participant, from the labels table or --label-pattern."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from bids_app.errors import DataError, UsageError
 from bids_app.formats.tables import Table
 from bids_app.inputs import label_source
 from bids_app.inputs.found import BareColumn
-from bids_app.inputs.join import EXTENSION, NO_ID, PARTS, Join, id_columns, join
-from bids_app.inputs.names import label, listed, loose
+from bids_app.inputs.join import EXTENSION, NO_ID, Join, find_entity_columns, id_columns, join
+from bids_app.inputs.names import bids_label, canonical, listed
 from bids_app.inputs.options import LabelOptions
 from bids_app.records.scan import Scan
 
@@ -18,85 +18,129 @@ def assign_participants(
     scans: Sequence[Scan], source: Table | BareColumn | None, options: LabelOptions
 ) -> list[Scan]:
     """The scans, with the participant, session, task and run that the labels give them."""
-    facts: dict[Path, dict[str, str]] = {scan.path: {} for scan in scans}
-    if options.label_pattern:
-        for path, parts in label_source.search_names(options.label_pattern, scans).items():
-            if "participant" in parts:
-                session = parts.get("session", parts.get("label", ""))
-                facts[path] = {"sub": parts["participant"], "ses": session}
+    from_pattern = _entities_from_pattern(scans, options.label_pattern)
+    from_table = {}
     if isinstance(source, Table):
-        if joined := join(source, id_columns(source, options, scans[0].layout), scans):
-            person_column = participant_column(joined, options)
-            for scan in scans:
-                facts[scan.path] |= _facts(joined, person_column, scan)
+        from_table = _entities_from_table(scans, source, options)
     elif options.participant_column:
-        raise UsageError("--participant-column needs a labels table with a header; give --labels.")
+        raise UsageError("--participant-column needs a labels table with a header. Give --labels.")
 
-    spellings: dict[str, str] = {}  # 1, 001 and sub-001 in one column are one person
+    first_spellings: dict[str, str] = {}
     assigned = []
     for scan in scans:
-        own = {key: text for key, value in facts[scan.path].items() if (text := label(value, key))}
-        person = spellings.setdefault(loose(own["sub"]), own["sub"]) if "sub" in own else None
-        pairs = dict(scan.entities) | ({"run": own["run"]} if "run" in own else {})
-        visit, task = own.get("ses", scan.session), own.get("task", scan.task)
-        scan = replace(scan, session=visit, task=task, entities=tuple(pairs.items()))
-        assigned.append(replace(scan, participant=person or scan.participant))
+        given = from_pattern.get(scan.path, {}) | from_table.get(scan.path, {})
+        labels = {key: bids_label(text, key) for key, text in given.items()}
+        if person := labels.get("sub"):
+            # 1, 001 and sub-001 are the same person.
+            labels["sub"] = first_spellings.setdefault(canonical(person), person)
+        assigned.append(_with_entities(scan, labels))
     return assigned
 
 
-def participant_column(joined: Join, options: LabelOptions) -> str | None:
-    """The column that says whose a file is, unless the IDs that were matched say so already."""
+def _with_entities(scan: Scan, labels: Mapping[str, str]) -> Scan:
+    entities = dict(scan.entities)
+    if run := labels.get("run"):
+        entities["run"] = run
+    return replace(
+        scan,
+        participant=labels.get("sub") or scan.participant,
+        session=labels.get("ses") or scan.session,
+        task=labels.get("task") or scan.task,
+        entities=tuple(entities.items()),
+    )
+
+
+def _entities_from_pattern(
+    scans: Sequence[Scan], pattern: str | None
+) -> dict[Path, dict[str, str]]:
+    """Unless the pattern captures a session, the label tells a person's scans apart."""
+    if not pattern:
+        return {}
+    return {
+        path: {"sub": groups["participant"], "ses": groups.get("session", groups.get("label", ""))}
+        for path, groups in label_source.search_names(pattern, scans).items()
+        if "participant" in groups
+    }
+
+
+def _entities_from_table(
+    scans: Sequence[Scan], table: Table, options: LabelOptions
+) -> dict[Path, dict[str, str]]:
+    joined = join(table, id_columns(table, options, scans[0].layout), scans)
+    if not joined:
+        return {}
+    columns = find_entity_columns(table)
+    if person_column := participant_column(joined, options):
+        columns["sub"] = person_column
+    return {scan.path: _entities_from_rows(joined, columns, scan) for scan in scans}
+
+
+def _entities_from_rows(joined: Join, columns: Mapping[str, str], scan: Scan) -> dict[str, str]:
+    """The entities on which a scan's rows agree, unless its name already gives the same value."""
     table = joined.table
-    if options.participant_column:
-        column: str | None = table.require(options.participant_column)
-    elif not (column := table.find("participant_id")):
-        # A column such as `subject` counts only if it ties files together: they must share a fold.
-        rows = {found[0] for found in joined.rows.values() if found}
-        for name in filter(None, map(table.find, label_source.PERSON_COLUMNS)):
-            known = [row for row in rows if table.columns[name][row].lower() not in NO_ID]
-            files = {table.columns[joined.column][row] for row in known}
-            if 1 < len({loose(table.columns[name][row]) for row in known}) < len(files):
-                column = name
-                break
-    return None if column == joined.column else column
-
-
-def _facts(joined: Join, person_column: str | None, scan: Scan) -> dict[str, str]:
-    table, rows = joined.table, joined.rows.get(scan.path, [])
-    columns = {key: table.find(*names) for key, names in PARTS.items()} if rows else {}
-    own = {key: scan.keys.get(key, "") for key in PARTS}
-    facts = {}
-    for key, column in {"sub": person_column, **columns}.items():
-        cells = [table.columns[column][row] for row in rows] if column else []
-        values = {loose(cell, key): cell for cell in cells if cell.lower() not in NO_ID}
+    rows = joined.rows.get(scan.path, [])
+    entities = {}
+    for key, column in columns.items():
+        cells = [table.columns[column][row] for row in rows]
+        values = {canonical(cell, key): cell for cell in cells if cell.lower() not in NO_ID}
         if key == "sub" and len(values) > 1:
             raise DataError(
                 f"{table.path}, lines {listed(table.lines[row] for row in rows)} give "
-                f"{scan.path.name} to different people: {listed(values.values())}. Keep one."
+                f"{scan.path.name} to different people: {listed(values.values())}. "
+                "Keep one of these lines."
             )
-        if len(values) == 1 and loose(own.get(key, ""), key) not in values:
-            facts[key] = next(iter(values.values()))
-    return facts
+        # A participant is always taken from the table, so that all of their files spell it alike.
+        in_name = "" if key == "sub" else scan.keys.get(key, "")
+        if len(values) == 1 and canonical(in_name, key) not in values:
+            (entities[key],) = values.values()
+    return entities
+
+
+def participant_column(joined: Join, options: LabelOptions) -> str | None:
+    """The column that gives each file's participant, unless it is the column that was matched."""
+    column: str | None
+    if options.participant_column:
+        column = joined.table.require(options.participant_column)
+    else:
+        column = joined.table.find("participant_id") or _column_grouping_files(joined)
+    return None if column == joined.column else column
+
+
+def _column_grouping_files(joined: Join) -> str | None:
+    """A column such as `subject`, if it ties files together. Those files must share a fold."""
+    table = joined.table
+    first_rows = {rows[0] for rows in joined.rows.values() if rows}
+    for column in filter(None, map(table.find, label_source.PERSON_COLUMNS)):
+        cells = table.columns[column]
+        filled_rows = [row for row in first_rows if cells[row].lower() not in NO_ID]
+        people = {canonical(cells[row]) for row in filled_rows}
+        files = {table.columns[joined.column][row] for row in filled_rows}
+        if 1 < len(people) < len(files):
+            return column
+    return None
 
 
 def spelt_id(scan: Scan, joined: Join | None, person_column: str | None) -> str:
-    """The person's ID as the labels table spells it, else as the scan's name does."""
-    if joined and (rows := joined.rows.get(scan.path)):
-        cell = joined.table.columns[person_column or joined.column][rows[0]]
+    """The person's ID as the labels table spells it, or else as the scan's name does."""
+    if joined and joined.rows.get(scan.path):
+        first_row = joined.rows[scan.path][0]
+        cell = joined.table.columns[person_column or joined.column][first_row]
         if cell and not EXTENSION.search(cell):
             return cell
-    is_bids = label(scan.name) != scan.participant or f"sub-{scan.name}" in scan.path.as_posix()
-    return f"sub-{scan.participant}" if is_bids else scan.name
+    reassigned = bids_label(scan.name) != scan.participant
+    has_bids_name = f"sub-{scan.name}" in scan.path.as_posix()
+    return f"sub-{scan.participant}" if reassigned or has_bids_name else scan.name
 
 
 def check_distinct(scans: Sequence[Scan]) -> None:
-    """Two files of one name would be taken for one person, and overwrite each other's results."""
+    """Refuse two files with the same BIDS name, which would overwrite each other's results."""
     seen: dict[str, Scan] = {}
     for scan in scans:
         name = "_".join(f"{key}-{value}" for key, value in scan.keys.items())
-        if (other := seen.setdefault(name.casefold(), scan)) is not scan:
+        first = seen.setdefault(name.casefold(), scan)
+        if first is not scan:
             raise DataError(
-                f"{other.path} and {scan.path} both come to be called {name}. If one is a copy, "
-                "remove it. Else give a labels table with the columns file and participant_id, "
-                "and session_id or run to tell one person's scans apart."
+                f"{first.path} and {scan.path} would both be named {name}. If one is a copy, "
+                "remove it. Otherwise, give a labels table with the columns file and "
+                "participant_id, and session_id or run to tell one person's scans apart."
             )

@@ -1,4 +1,4 @@
-"""A scan's table of region series or its network."""
+"""Reads a scan's table of region series, or its ready-made network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 from bids_app.errors import DataError
 from bids_app.inputs import regions, sidecars
 from bids_app.inputs.confounds import read_confounds
-from bids_app.inputs.grid import read_grid, transposed
+from bids_app.inputs.grid import read_grid, transpose
 from bids_app.inputs.layouts import dparsf_key, giga_connectome, rest_meta_mdd, xcp_d
 from bids_app.inputs.layouts.matrices import as_network, is_network
 from bids_app.inputs.parcellation import Parcellation
@@ -21,10 +21,10 @@ from bids_app.records.scan import Scan
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    values: Floats  # volumes x regions, or regions x regions; NaN where a region is missing
-    names: tuple[str, ...] | None  # None: the file only counts its regions, or `atlas` names them
-    atlas: str | None  # the built-in atlas that the header or key shows it to be
-    kept: Indices  # the rows' numbers among the volumes that were acquired
+    values: Floats  # (volumes, regions) or (regions, regions), with NaN for a missing region.
+    names: tuple[str, ...] | None  # None if the regions are unnamed, or `atlas` names them.
+    atlas: str | None  # The built-in atlas that the header or DPARSF's key shows, if any.
+    kept: Indices  # Each row's index among the volumes that were acquired.
     quality: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -33,84 +33,104 @@ class Series:
 
 
 def read_series(scan: Scan) -> Series:
-    path, grid = scan.path, read_grid(scan.path)
+    """The scan's region series, without the volumes that its pipeline censored."""
+    path = scan.path
+    grid = read_grid(path)
     if is_network(grid.values):
         raise DataError(f"{path} holds a square network, not series. Use --input-format matrices.")
-    grid = transposed(grid) if scan.transposed else grid
-    columns = _columns(scan, grid)
-    values = _arranged(grid.values, columns)
-    sidecar = sidecars.read_sidecars(scan)
-    quality = sidecars.quality(sidecar)
-    kept = _kept(scan, sidecar.get("CensoredVolumes", []), len(values))
-    if outliers := _outliers(scan):
-        kept, acquired = xcp_d.low_motion(outliers, path, len(values))
-        values = values[kept] if len(values) == acquired else values
-        quality["censored_volumes"] = acquired - len(kept)
+    if scan.transposed:
+        grid = transpose(grid)
+    columns = _chosen_columns(scan, grid)
+    values = _take_columns(grid.values, columns)
+    metadata = sidecars.read_sidecars(scan)
+    quality = sidecars.quality(metadata)
+    kept = _uncensored_volumes(scan, metadata.get("CensoredVolumes", []), len(values))
+    if outliers := _outliers_file(scan):
+        kept, n_acquired = xcp_d.read_low_motion_volumes(outliers, path, len(values))
+        if len(values) == n_acquired:
+            values = values[kept]
+        quality["censored_volumes"] = n_acquired - len(kept)
     if not np.isfinite(values).all():
-        _check_finite(path, values)
+        _refuse_infinite(path, values)
         scrubbed = np.isnan(values).all(axis=1)
-        values, kept = values[~scrubbed], kept[~scrubbed]
+        values = values[~scrubbed]
+        kept = kept[~scrubbed]
     if len(values) < 3:
         raise DataError(f"{path} holds {len(values)} volumes with values, too few for a network.")
-    return Series(values, *regions.identify(columns), kept, quality)
+    names, atlas = regions.identify(columns)
+    return Series(values, names, atlas, kept, quality)
 
 
 def low_motion_volumes(scan: Scan, volumes: int) -> Indices | None:
-    """For an image of so many volumes: those that its pipeline did not censor, if it says."""
-    return xcp_d.low_motion(path, scan.path, volumes)[0] if (path := _outliers(scan)) else None
+    """The volumes that XCP-D did not censor, for an image of this length. None if unknown."""
+    outliers = _outliers_file(scan)
+    if outliers is None:
+        return None
+    kept, _ = xcp_d.read_low_motion_volumes(outliers, scan.path, volumes)
+    return kept
 
 
-def _outliers(scan: Scan) -> Path | None:
+def _outliers_file(scan: Scan) -> Path | None:
     return next((path for path in scan.companions if xcp_d.OUTLIERS.search(path.name)), None)
 
 
 def read_matrix(scan: Scan) -> Series:
+    """The scan's network, which is symmetric and has a zero diagonal."""
     grid = as_network(scan.path, read_grid(scan.path))
-    columns = _columns(scan, grid)
-    values = _arranged(_arranged(grid.values, columns).T, columns)
+    columns = _chosen_columns(scan, grid)
+    chosen_rows = _take_columns(grid.values, columns).T
+    values = _take_columns(chosen_rows, columns)
     np.fill_diagonal(values, 0)
-    _check_finite(scan.path, values)
+    _refuse_infinite(scan.path, values)
     quality = sidecars.quality(sidecars.read_sidecars(scan))
-    if (motion := read_confounds(scan)) and "framewise_displacement" in motion.table:
-        quality["mean_fd"] = float(motion.table["framewise_displacement"].iloc[1:].mean())
-    return Series(values, *regions.identify(columns), np.arange(len(values)), quality)
+    confounds = read_confounds(scan)
+    if confounds and "framewise_displacement" in confounds.table:
+        # The first volume has no displacement.
+        quality["mean_fd"] = float(confounds.table["framewise_displacement"].iloc[1:].mean())
+    names, atlas = regions.identify(columns)
+    return Series(values, names, atlas, np.arange(len(values)), quality)
 
 
-def _columns(scan: Scan, grid: Grid) -> list[regions.Column]:
-    width = grid.values.shape[1]
-    columns: Sequence[regions.Column]
-    if key := dparsf_key.order_key(scan):
-        parcels = dparsf_key.read_key(key)
-        if (count := sum(len(labels) for _, labels in parcels)) != width:
-            raise DataError(
-                f"{scan.path} has {width} columns, but {key.name} lists {count}. "
-                "Extract the signals again, so that both come from one run of DPARSF."
-            )
-        columns = dparsf_key.columns(parcels, scan.parcels)
-    else:
-        columns = (
-            giga_connectome.columns(scan, width)
-            or (None if grid.header else rest_meta_mdd.columns(width))
-            or regions.from_header(grid.header, width)
-        )
-    chosen = regions.choose(scan.path, columns, scan.columns)
+def _chosen_columns(scan: Scan, grid: Grid) -> list[regions.Column]:
+    chosen = regions.choose(scan.path, _all_columns(scan, grid), scan.columns)
     if not 2 <= len(chosen) <= MAX_REGIONS:
         raise DataError(
-            f"{scan.path} has {len(chosen):,} column(s) of numbers; a network needs from 2 to "
+            f"{scan.path} has {len(chosen):,} column(s) of numbers, but a network needs from 2 to "
             f"{MAX_REGIONS:,} regions. Check the file, or choose columns with --roi-columns."
         )
     return chosen
 
 
-def _arranged(values: Floats, columns: list[regions.Column]) -> Floats:
-    if [column.source for column in columns] == list(range(values.shape[1])):
+def _all_columns(scan: Scan, grid: Grid) -> Sequence[regions.Column]:
+    """The table's regions, according to its pipeline or else its header."""
+    width = grid.values.shape[1]
+    if key := dparsf_key.order_key(scan):
+        parcels = dparsf_key.read_key(key)
+        n_listed = sum(len(labels) for _, labels in parcels)
+        if n_listed != width:
+            raise DataError(
+                f"{scan.path} has {width} columns, but {key.name} lists {n_listed}. "
+                "Extract the signals again, so that both come from one run of DPARSF."
+            )
+        return dparsf_key.columns(parcels, scan.parcels)
+    if columns := giga_connectome.columns(scan, width):
+        return columns
+    if not grid.header and width in rest_meta_mdd.WIDTHS:
+        return rest_meta_mdd.COLUMNS[:width]
+    return regions.from_header(grid.header, width)
+
+
+def _take_columns(values: Floats, columns: list[regions.Column]) -> Floats:
+    """The values of these columns, with NaN for those that the file lacks."""
+    sources = [column.source for column in columns]
+    if sources == list(range(values.shape[1])):
         return values
-    arranged = values.take([column.source or 0 for column in columns], axis=1)
-    arranged[:, [column.source is None for column in columns]] = np.nan
-    return arranged
+    taken = values.take([source or 0 for source in sources], axis=1)
+    taken[:, [source is None for source in sources]] = np.nan
+    return taken
 
 
-def _check_finite(path: Path, values: Floats) -> None:
+def _refuse_infinite(path: Path, values: Floats) -> None:
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0] + 1
         raise DataError(
@@ -119,14 +139,15 @@ def _check_finite(path: Path, values: Floats) -> None:
         )
 
 
-def _kept(scan: Scan, censored: object, rows: int) -> Indices:
+def _uncensored_volumes(scan: Scan, censored: object, n_rows: int) -> Indices:
+    """Each row's index among the acquired volumes, given the sidecar's `CensoredVolumes`."""
     if censored == []:
-        return np.arange(rows)
+        return np.arange(n_rows)
     if isinstance(censored, list) and all(isinstance(volume, int) for volume in censored):
-        kept = np.setdiff1d(np.arange(rows + len(censored)), censored)
-        if len(kept) == rows:
+        kept = np.setdiff1d(np.arange(n_rows + len(censored)), censored)
+        if len(kept) == n_rows:
             return kept
     raise DataError(
-        f"{scan.path.with_suffix('.json')}: CensoredVolumes does not fit a table of {rows} rows. "
-        "One of the two files was changed; write them again."
+        f"{scan.path.with_suffix('.json')}: CensoredVolumes does not fit a table of {n_rows} rows. "
+        "One of the two files was changed. Write them both again."
     )

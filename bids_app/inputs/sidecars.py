@@ -1,7 +1,8 @@
-"""What the JSON files beside a scan say of it."""
+"""What the JSON files beside a scan say about it."""
 
 from collections import ChainMap
 from collections.abc import Mapping
+from pathlib import Path
 
 from bids_app.errors import DataError
 from bids_app.formats.tables import read_json
@@ -9,44 +10,52 @@ from bids_app.inputs.layouts import giga_connectome, halfpipe
 from bids_app.records.limits import MAX_TR
 from bids_app.records.scan import Scan
 
-FIGURES = giga_connectome.FIGURES | halfpipe.FIGURES
+QUALITY_FIELDS = giga_connectome.QUALITY_FIELDS | halfpipe.QUALITY_FIELDS
 
 
 def read_sidecars(scan: Scan) -> Mapping[str, object]:
-    """Those of its series or its network. The nearest wins."""
-    paths = (p for p in scan.companions if p == scan.sidecar or p.name.endswith("_timeseries.json"))
+    """The metadata of a scan's series or network. Where sidecars disagree, the nearest wins."""
+    paths = [
+        path
+        for path in scan.companions
+        if path == scan.sidecar or path.name.endswith("_timeseries.json")
+    ]
     return ChainMap(*map(read_json, paths))
 
 
-def quality(sidecar: Mapping[str, object]) -> dict[str, float]:
-    """Motion and the volumes lost, under our own names."""
-    ours = sidecar.get("Quality")
-    figures = (
-        ours
-        if isinstance(ours, dict)
-        else {v: sidecar.get(k) for k, v in FIGURES.items() if k in sidecar}
-    )
-    return {name: float(v) for name, v in figures.items() if isinstance(v, int | float) and v >= 0}
+def quality(metadata: Mapping[str, object]) -> dict[str, float]:
+    """Motion and the number of volumes lost, under the names that our own sidecars use."""
+    measures = metadata.get("Quality")
+    if not isinstance(measures, dict):
+        measures = {
+            name: metadata[field] for field, name in QUALITY_FIELDS.items() if field in metadata
+        }
+    return {
+        name: float(value)
+        for name, value in measures.items()
+        if isinstance(value, int | float) and value >= 0
+    }
 
 
 def repetition_time(scan: Scan) -> float | None:
-    """Seconds, from the nearest sidecar that has them."""
+    """The repetition time in seconds, from the nearest sidecar that gives it."""
     for path in scan.companions:
         if path.suffix.lower() != ".json" or "confounds" in path.name:
             continue
-        sidecar = read_json(path)
-        seconds, rate = sidecar.get("RepetitionTime"), sidecar.get("SamplingFrequency")
-        if seconds is None and isinstance(rate, int | float) and rate:
-            # HALFpipe writes the repetition time itself under that name.
-            seconds = rate if halfpipe.SIGN.search(scan.path.name) else 1 / rate
+        metadata = read_json(path)
+        seconds = metadata.get("RepetitionTime")
+        frequency = metadata.get("SamplingFrequency")
+        if seconds is None and isinstance(frequency, int | float) and frequency:
+            # HALFpipe stores the repetition time itself as the sampling frequency.
+            seconds = frequency if halfpipe.SIGNATURE.search(scan.path.name) else 1 / frequency
         if seconds is not None:
-            return checked_time(seconds, str(path))
+            return check_repetition_time(seconds, path)
     return None
 
 
-def checked_time(seconds: object, source: str) -> float:
-    if type(seconds) in (int, float) and 0 < (time := float(str(seconds))) <= MAX_TR:
-        return time
+def check_repetition_time(seconds: object, source: Path) -> float:
+    if isinstance(seconds, int | float) and not isinstance(seconds, bool) and 0 < seconds <= MAX_TR:
+        return float(seconds)
     raise DataError(
         f"{source} gives a repetition time of {seconds!r}, which is not a number of seconds "
         f"up to {MAX_TR:g}. Correct it, or give --tr."

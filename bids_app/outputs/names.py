@@ -14,6 +14,7 @@ from bids_app.records.scan import Scan
 DERIVATIVE_ENTITIES = ("space", "atlas", "meas", "seg", "scale", "res", "desc")
 # These describe our own processing, so an input's values for them are not carried over.
 REPLACED_ENTITIES = ("atlas", "meas", "desc")
+ANY_OTHER = "other"  # Marks the position of all entities that have none of their own.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Names:
 
     def regions(self, scan: Scan) -> Path:
         """The table of regions. BIDS defines this file, so its name has standard entities only."""
-        standard = (*_acquisition_entities(), *DERIVATIVE_ENTITIES)
+        standard = _entity_order()
         entities = {key: value for key, value in _entities(scan).items() if key in standard}
         return self._func_path(entities, "dseg.tsv")
 
@@ -69,16 +70,14 @@ class Names:
         return self.root.joinpath(*folders, "func", "_".join([*pairs, suffix]))
 
 
-def _acquisition_entities() -> tuple[str, ...]:
-    """BIDS allows `chunk` at the end of a BOLD image's name, but pybids' pattern lacks it."""
-    return (*bold_entity_order(), "chunk")
+def _entity_order() -> tuple[str, ...]:
+    # BIDS allows `chunk` at the end of a BOLD image's name, but pybids' pattern lacks it.
+    return (*bold_entity_order(), "chunk", ANY_OTHER, *DERIVATIVE_ENTITIES)
 
 
 def _in_bids_order(keys: Iterable[str]) -> list[str]:
-    """Keys without a known position keep their order, and come just before `space`."""
-    unknown = "*"
-    order = (*_acquisition_entities(), unknown, *DERIVATIVE_ENTITIES)
-    return sorted(keys, key=lambda key: order.index(key if key in order else unknown))
+    order = _entity_order()
+    return sorted(keys, key=lambda key: order.index(key if key in order else ANY_OTHER))
 
 
 def _entities(scan: Scan) -> dict[str, str]:

@@ -49,7 +49,7 @@ def test_ids_come_from_file_names(tmp_path):
 )
 def test_two_files_of_one_name_are_refused(tmp_path, files):
     touch(tmp_path, *files, "other.txt")
-    with pytest.raises(DataError, match="both come to be called"):
+    with pytest.raises(DataError, match="would both be named"):
         find(tmp_path, participants=("other",))
 
 

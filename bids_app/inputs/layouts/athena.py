@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-SIGN = re.compile(
+SIGNATURE = re.compile(
     r"^sf?nwmrda(?P<sub>\d+)_session_(?P<ses>\d+)_(?P<task>rest)_(?P<run>\d+)_(?P<atlas>\w+)_TCs\."
 )
 
 
-def series(tables: Sequence[Path]) -> list[Path]:
-    """Each run comes band-pass filtered (`sf`) and not. The first is read, if it is there."""
-    own = [path for path in tables if SIGN.match(path.name)]
-    return [path for path in own if path.name.startswith("sf")] or own
+def choose_series(tables: Sequence[Path]) -> list[Path]:
+    """Athena saves each run with band-pass filtering (`sf`) and without. Filtered is preferred."""
+    series = [path for path in tables if SIGNATURE.match(path.name)]
+    filtered = [path for path in series if path.name.startswith("sf")]
+    return filtered or series

@@ -8,7 +8,7 @@ ENDING = re.compile(r"(_bold)?\.([dp])tseries\.nii$", re.I)
 
 
 def stem(path: Path) -> str:
-    """Any file's name without its extension, or both of a CIFTI file's."""
+    """A file's name without its extension. A CIFTI file loses both extensions, and `_bold`."""
     return ENDING.sub("", path.name) if ENDING.search(path.name) else path.stem
 
 
@@ -16,10 +16,10 @@ def is_dense_atlas(atlas: str | None) -> bool:
     return atlas is not None and atlas.lower().endswith(".dlabel.nii")
 
 
-def series(files: Sequence[Path], atlas: str | None) -> list[Path]:
-    """Those of one kind: parcellated where there are any, unless a dlabel is to parcellate them."""
-    dense, parcellated = (
-        [path for path in files if path.name.lower().endswith(f".{kind}tseries.nii")]
-        for kind in "dp"
-    )
-    return dense if dense and is_dense_atlas(atlas) else parcellated or dense
+def choose_series(files: Sequence[Path], atlas: str | None) -> list[Path]:
+    """The parcellated series, or the dense ones if there are none or the atlas is a dlabel file."""
+    dense = [path for path in files if path.name.lower().endswith(".dtseries.nii")]
+    parcellated = [path for path in files if path.name.lower().endswith(".ptseries.nii")]
+    if dense and is_dense_atlas(atlas):
+        return dense
+    return parcellated or dense

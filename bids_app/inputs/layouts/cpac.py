@@ -8,9 +8,10 @@ import pandas as pd
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.confounds import Confounds
 
-SIGN = re.compile(r"_desc-Mean(-\d+)?_timeseries\.1D$|_atlas-.+_correlations\.(tsv|csv)$")
-NETWORK = r"sub-.*_correlations"
-MOTION = re.compile(r"_(desc-FDPower_motion|framewise-displacement-power)\.1D$")  # new, and old
+SIGNATURE = re.compile(r"_desc-Mean(-\d+)?_timeseries\.1D$|_atlas-.+_correlations\.(tsv|csv)$")
+NETWORK_STEM = r"sub-.*_correlations"
+# The second name is that of older versions.
+MOTION = re.compile(r"_(desc-FDPower_motion|framewise-displacement-power)\.1D$")
 
 
 def read_motion(path: Path) -> Confounds:

@@ -1,4 +1,4 @@
-"""DPARSF's working folder: the stage to read, and each person's files in it."""
+"""DPARSF's working folder: which stage to read, and each person's files in it."""
 
 import os
 import re
@@ -9,17 +9,20 @@ from typing import Literal
 from bids_app.errors import InvalidDataset, UsageError, unknown
 from bids_app.inputs.found import Listing, contents, present, subfolders
 from bids_app.inputs.layouts import dpabisurf, dparsf_key
-from bids_app.inputs.names import label
+from bids_app.inputs.names import bids_label
 from bids_app.records.scan import Scan, Step
 
-STAGE = re.compile(
-    rf"(?:S(\d+)_)?(ROISignals_)?(?:S(\d+)_)?(FunImg|{dpabisurf.STAGE})((?:global|sym|[A-Z])*)"
+# A stage's folder, such as S2_FunImgARW. The session may come before or after `ROISignals_`.
+STAGE_FOLDER = re.compile(
+    r"(?:S(?P<session>\d+)_)?(?P<series>ROISignals_)?(?:S(?P<inner_session>\d+)_)?"
+    rf"(?P<base>FunImg|{dpabisurf.STAGE_BASE})(?P<letters>(?:global|sym|[A-Z])*)"
 )
-RESULTS = re.compile(r"(?:S(\d+)_)?Results")
-SERIES = re.compile(r"ROISignals_(.+)\.(?:mat|txt)")
-LETTERS: dict[str, Step] = {"D": "detrend", "C": "regress", "F": "filter"}
-# Masks in MNI space: made for the person, DPARSF's standard ones, or SPM's probability maps.
-TISSUES = {
+RESULTS_FOLDER = re.compile(r"(?:S(?P<session>\d+)_)?Results")
+SERIES_FILE = re.compile(r"ROISignals_(?P<id>.+)\.(?:mat|txt)")
+MEAN_IMAGE = re.compile(r"s?w?mean")
+STEP_LETTERS: dict[str, Step] = {"D": "detrend", "C": "regress", "F": "filter"}
+# Tissue masks in MNI space: the person's own, DPARSF's standard ones, or SPM's probability maps.
+TISSUE_MASKS = {
     "white_matter": re.compile(
         r"(MNIFunSpace_ThrdMask_.+_WM|AllResampled_WhiteMask.+|wc2.+)\.nii(\.gz)?"
     ),
@@ -30,59 +33,80 @@ TISSUES = {
 
 @dataclass(frozen=True)
 class Stage:
-    """One session's folder of series or images, after the steps that its letters stand for."""
+    """One session's folder of series or images. DPARSF adds a letter to its name for each step."""
 
     folder: Path
     kind: Literal["image", "series"]
-    base: str  # FunImg, or what DPABISurf has in its place
+    base: str  # `FunImg`, or DPABISurf's equivalent.
     letters: str
     session: int
 
     @property
     def name(self) -> str:
-        return f"{'ROISignals_' * (self.kind == 'series')}{self.base}{self.letters}"
+        """The name that --stage takes, which is the same for every session."""
+        name = self.base + self.letters
+        return f"ROISignals_{name}" if self.kind == "series" else name
 
     @property
-    def done(self) -> frozenset[Step]:
-        return frozenset(step for letter, step in LETTERS.items() if letter in self.letters)
+    def steps_done(self) -> frozenset[Step]:
+        return frozenset(step for letter, step in STEP_LETTERS.items() if letter in self.letters)
 
     @property
-    def prefix(self) -> str:
+    def is_regressed(self) -> bool:
+        return "C" in self.letters
+
+    @property
+    def is_scrubbed(self) -> bool:
+        return "B" in self.letters
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether it was warped to a symmetric template, which no atlas fits."""
+        return "sym" in self.letters
+
+    @property
+    def in_mni_space(self) -> bool:
+        return "W" in self.letters and not self.is_symmetric
+
+    @property
+    def session_prefix(self) -> str:
         return f"S{self.session}_" if self.session > 1 else ""
 
     @property
     def working_folder(self) -> Path:
         parent = self.folder.parent
-        return parent.parent if RESULTS.fullmatch(parent.name) else parent
+        return parent.parent if RESULTS_FOLDER.fullmatch(parent.name) else parent
 
 
 def stage_of(folder: Path) -> Stage | None:
-    if not (match := STAGE.fullmatch(folder.name)):
+    match = STAGE_FOLDER.fullmatch(folder.name)
+    if not match:
         return None
-    results = RESULTS.fullmatch(folder.parent.name)
-    session = match[1] or match[3] or (results and results[1]) or 1
-    return Stage(folder, "series" if match[2] else "image", match[4], match[5], int(session))
+    session = match["session"] or match["inner_session"]
+    results = RESULTS_FOLDER.fullmatch(folder.parent.name)
+    if results and not session:
+        session = results["session"]
+    kind: Literal["image", "series"] = "series" if match["series"] else "image"
+    return Stage(folder, kind, match["base"], match["letters"], int(session or 1))
 
 
 def find_stages(root: Path) -> list[Stage]:
-    """The stages that hold anything, in a working folder, its Results, or one stage's folder."""
-    folders = [root, *subfolders(root)]
-    folders += [
-        s for folder in folders[1:] if RESULTS.fullmatch(folder.name) for s in subfolders(folder)
-    ]
-    return [
-        stage
-        for stage in map(stage_of, folders)
-        if stage
-        and (
-            any(map(SERIES.fullmatch, contents(stage.folder)))
-            if stage.kind == "series"
-            else subfolders(stage.folder)
-        )
-    ]
+    """The stages with data. `root` is a working folder, its Results, or one stage's folder."""
+    children = subfolders(root)
+    folders = [root, *children]
+    for child in children:
+        if RESULTS_FOLDER.fullmatch(child.name):
+            folders += subfolders(child)
+    return [stage for stage in map(stage_of, folders) if stage and _has_data(stage)]
 
 
-def list_scans(root: Path, typed_stage: str | None) -> Listing:
+def _has_data(stage: Stage) -> bool:
+    if stage.kind == "series":
+        return any(map(SERIES_FILE.fullmatch, contents(stage.folder)))
+    return bool(subfolders(stage.folder))
+
+
+def list_scans(root: Path, requested_stage: str | None) -> Listing:
     stages = find_stages(root)
     if not stages:
         raise InvalidDataset(
@@ -90,145 +114,199 @@ def list_scans(root: Path, typed_stage: str | None) -> Listing:
             "Give DPARSF's working folder."
         )
     by_name = {stage.name: stage for stage in stages}
-    chosen = _typed(typed_stage, by_name) if typed_stage else _furthest(root, by_name)
-    others = sorted(by_name.keys() - {chosen.name})
-    pipeline = "DPABISurf" if chosen.base == dpabisurf.STAGE else "DPARSF"
-    listing = Listing("dparsf", about={"stage": chosen.name, "pipeline": pipeline})
-    listing.notices.append(
-        f"Reading {pipeline}'s {chosen.name}"
-        + (f"; --stage chooses another of {', '.join(others)}." if others else ".")
+    if requested_stage:
+        chosen = _named_stage(requested_stage, by_name)
+    else:
+        chosen = _furthest_stage(root, by_name)
+    pipeline = "DPABISurf" if chosen.base == dpabisurf.STAGE_BASE else "DPARSF"
+    listing = Listing(
+        "dparsf",
+        notices=_notices(pipeline, chosen, stages),
+        about={"stage": chosen.name, "pipeline": pipeline},
     )
-    if "B" in chosen.letters:
-        listing.notices.append(
-            f"{chosen.name} is scrubbed, so the motion files no longer describe its volumes and "
-            "are not used. --motion-column takes mean FD from the labels table."
-        )
-    several = any(stage.session > 1 for stage in stages)
-    sessions = [stage for stage in stages if stage.name == chosen.name]
-    for number in sorted({s.session for s in stages} - {s.session for s in sessions}):
-        listing.notices.append(f"Session {number} has no {chosen.name}, and is left out.")
-    for stage in sorted(sessions, key=lambda stage: stage.session):
-        masks = _standard_masks(stage)
-        for name, path in _files(stage, listing.faults).items():
-            listing.scans.append(
-                Scan(
-                    path,
-                    stage.kind,
-                    label(name),
-                    str(stage.session) if several else None,
-                    companions=_companions(stage, path, name, masks),
-                    done=stage.done,
-                    layout="dparsf",
-                    name=name,
-                )
+    has_sessions = any(stage.session > 1 for stage in stages)
+    chosen_stages = [stage for stage in stages if stage.name == chosen.name]
+    for stage in sorted(chosen_stages, key=lambda stage: stage.session):
+        standard_masks = _standard_masks(stage)
+        if stage.kind == "series":
+            files = _series_files(stage)
+        else:
+            files = _image_files(stage, listing.faults)
+        for person, path in files.items():
+            scan = Scan(
+                path,
+                stage.kind,
+                participant=bids_label(person),
+                session=str(stage.session) if has_sessions else None,
+                companions=_companions(stage, path, person, standard_masks),
+                done=stage.steps_done,
+                layout="dparsf",
+                name=person,
             )
+            listing.scans.append(scan)
     return listing
 
 
-def _in_mni_space(stage: Stage) -> bool:
-    return "W" in stage.letters and "sym" not in stage.letters
+def _notices(pipeline: str, chosen: Stage, stages: list[Stage]) -> list[str]:
+    choice = f"Reading {pipeline}'s {chosen.name}."
+    if other_names := {stage.name for stage in stages} - {chosen.name}:
+        choice += f" Use --stage to read another: {', '.join(sorted(other_names))}."
+    notices = [choice]
+    if chosen.is_scrubbed:
+        notices.append(
+            f"{chosen.name} is scrubbed, so the motion files no longer describe its volumes and "
+            "are not used. Use --motion-column to take mean FD from the labels table."
+        )
+    all_sessions = {stage.session for stage in stages}
+    read_sessions = {stage.session for stage in stages if stage.name == chosen.name}
+    for session in sorted(all_sessions - read_sessions):
+        notices.append(f"Session {session} has no {chosen.name}, and is left out.")
+    return notices
 
 
-def _typed(typed: str, stages: dict[str, Stage]) -> Stage:
-    by_lower = {name.lower(): stage for name, stage in stages.items()}
-    text = re.sub(r"^s\d+_", "", Path(typed).name.lower())
-    surface = f"roisignals_{dpabisurf.STAGE.lower()}{text.removeprefix('funsurf')}"
-    spellings = (text, f"roisignals_{text}", f"roisignals_funimg{text}", f"funimg{text}", surface)
-    stage = next((by_lower[name] for name in spellings if name in by_lower), None)
+def _named_stage(requested: str, stages: dict[str, Stage]) -> Stage:
+    """--stage may give a folder's path, its name, or only the end of its name."""
+    by_lower_name = {name.lower(): stage for name, stage in stages.items()}
+    text = re.sub(r"^s\d+_", "", Path(requested).name.lower())
+    spellings = (
+        text,
+        f"roisignals_{text}",
+        f"roisignals_funimg{text}",
+        f"funimg{text}",
+        f"roisignals_{dpabisurf.STAGE_BASE.lower()}{text.removeprefix('funsurf')}",
+    )
+    stage = next((by_lower_name[name] for name in spellings if name in by_lower_name), None)
     if stage is None:
-        raise unknown("--stage", typed, sorted(stages))
-    if stage.kind == "image" and not _in_mni_space(stage):
+        raise unknown("--stage", requested, sorted(stages))
+    if stage.kind == "image" and not stage.in_mni_space:
         raise UsageError(
-            f"--stage {typed}: an atlas does not fit these images. They need W (normalised to "
-            f"MNI space) and no sym. Stages found: {', '.join(sorted(stages))}."
+            f"--stage {requested}: an atlas does not fit these images. Choose a stage with "
+            f"W (normalised to MNI space) and without sym. "
+            f"Stages found: {', '.join(sorted(stages))}."
         )
     return stage
 
 
-def _furthest(root: Path, stages: dict[str, Stage]) -> Stage:
-    series = [s for s in stages.values() if s.kind == "series" and "sym" not in s.letters]
-    usable = series or [s for s in stages.values() if s.kind == "image" and _in_mni_space(s)]
+def _furthest_stage(root: Path, by_name: dict[str, Stage]) -> Stage:
+    """The stage that no other usable one continues. Series are preferred to images."""
+    stages = by_name.values()
+    series = [stage for stage in stages if stage.kind == "series" and not stage.is_symmetric]
+    images = [stage for stage in stages if stage.kind == "image" and stage.in_mni_space]
+    usable = series or images
     if not usable:
         raise InvalidDataset(
             f"{root} holds no region series, and no images in MNI space (a stage with W and "
-            f"without sym). Stages found: {', '.join(sorted(stages))}. Run DPARSF's Normalize."
+            f"without sym). Stages found: {', '.join(sorted(by_name))}. Run DPARSF's Normalize."
         )
-    ends = [s for s in usable if sum(other.letters.startswith(s.letters) for other in usable) == 1]
-    if len(ends) > 1:
+    furthest = [
+        stage
+        for stage in usable
+        if not any(other.letters.startswith(stage.letters) for other in usable if other != stage)
+    ]
+    if len(furthest) > 1:
         raise UsageError(
-            f"DPARSF's stages in {root} branch. Choose one with --stage: "
-            f"{', '.join(sorted(stage.name for stage in ends))}."
+            f"{root} holds the results of several DPARSF pipelines. Choose one with --stage: "
+            f"{', '.join(sorted(stage.name for stage in furthest))}."
         )
-    return ends[0]
+    return furthest[0]
 
 
-def _files(stage: Stage, faults: dict[Path, str]) -> dict[str, Path]:
-    """Each person's file, by DPARSF's ID. A folder with no usable image stands in for one."""
-    if stage.kind == "series":
-        # In reverse, so that the .mat, which is read faster, replaces its .txt twin.
-        matches = filter(None, map(SERIES.fullmatch, reversed(contents(stage.folder))))
-        return dict(sorted({match[1]: stage.folder / match[0] for match in matches}.items()))
+def _series_files(stage: Stage) -> dict[str, Path]:
+    """Each person's table, by DPARSF's ID."""
+    files: dict[str, Path] = {}
+    # In name order the .mat comes before its .txt copy. It is the faster one to read.
+    for name in contents(stage.folder):
+        if match := SERIES_FILE.fullmatch(name):
+            files.setdefault(match["id"], stage.folder / name)
+    return dict(sorted(files.items()))
+
+
+def _image_files(stage: Stage, faults: dict[Path, str]) -> dict[str, Path]:
+    """Each person's image, by DPARSF's ID. Without exactly one, their folder joins `faults`."""
     files = {}
     for folder in subfolders(stage.folder):
-        images = _images(folder)
-        files[folder.name] = images[0] if len(images) == 1 else folder
-        if len(images) != 1:
+        images = _images_in(folder)
+        if len(images) == 1:
+            files[folder.name] = images[0]
+        else:
+            files[folder.name] = folder
             faults[folder] = (
-                f"{folder} holds {len(images)} .nii images, where one 4D image is needed. "
+                f"{folder} holds {len(images)} .nii images, but exactly one 4D image is needed. "
                 "Remove any others, or join 3D volumes into one file."
             )
     return files
 
 
-def _images(folder: Path) -> list[Path]:
-    names = (name for name in contents(folder) if not re.match(r"s?w?mean", name))
-    found = {n.removesuffix(".gz"): folder / n for n in names if n.endswith((".nii", ".nii.gz"))}
-    return list(found.values())
+def _images_in(folder: Path) -> list[Path]:
+    """The images other than mean images. An image and its gzipped copy count once."""
+    images = {
+        name.removesuffix(".gz"): folder / name
+        for name in contents(folder)
+        if name.endswith((".nii", ".nii.gz")) and not MEAN_IMAGE.match(name)
+    }
+    return list(images.values())
 
 
 def _standard_masks(stage: Stage) -> list[Path]:
+    if stage.is_regressed:
+        return []
     folder = stage.working_folder / "Masks"
-    return (
-        []
-        if "C" in stage.letters
-        else [folder / n for n in contents(folder) if n.startswith("AllResampled_")]
-    )
+    return [folder / name for name in contents(folder) if name.startswith("AllResampled_")]
 
 
-def _companions(stage: Stage, path: Path, name: str, masks: list[Path]) -> tuple[Path, ...]:
-    base, prefix = stage.working_folder, stage.prefix
-    files = [base / "TRInfo.tsv"]
+def _companions(
+    stage: Stage, path: Path, person: str, standard_masks: list[Path]
+) -> tuple[Path, ...]:
+    files = [stage.working_folder / "TRInfo.tsv"]
     if stage.kind == "series":
-        files += filter(None, [dparsf_key.beside(path, name)])
-    if "B" in stage.letters:
-        return present(files)
-    motion = base / "RealignParameter" / name
-    files.append(motion / f"{prefix}FD_Power_{name}.txt")
-    files += [motion / f for f in contents(motion) if re.fullmatch(rf"{prefix}rp_.*\.txt", f)]
-    if "C" not in stage.letters and stage.base == "FunImg":
-        files += _tissue_files(stage, name, masks)
+        files += dparsf_key.key_beside(path, person)
+    if not stage.is_scrubbed:
+        files += _motion_files(stage, person)
+        if stage.base == "FunImg" and not stage.is_regressed:
+            files += _tissue_files(stage, person, standard_masks)
     return present(files)
 
 
-def _tissue_files(stage: Stage, name: str, standard: list[Path]) -> list[Path]:
-    """DPARSF's tissue signals of these very images, else what they can be taken from."""
-    base, images = stage.working_folder, f"{stage.prefix}FunImg{stage.letters}"
-    saved = [
-        base / f"{images}Covs" / f for f in (f"ROISignals_{name}.txt", f"ROI_OrderKey_{name}.tsv")
+def _motion_files(stage: Stage, person: str) -> list[Path]:
+    folder = stage.working_folder / "RealignParameter" / person
+    realignment = re.compile(rf"{stage.session_prefix}rp_.*\.txt")
+    return [
+        folder / f"{stage.session_prefix}FD_Power_{person}.txt",
+        *(folder / name for name in contents(folder) if realignment.fullmatch(name)),
     ]
+
+
+def _tissue_files(stage: Stage, person: str, standard_masks: list[Path]) -> list[Path]:
+    """The tissue signals that DPARSF saved for this stage, or else the files to compute them from.
+
+    Those are the masks. For series, the image that they were extracted from comes first.
+    """
+    image_stage = f"{stage.session_prefix}FunImg{stage.letters}"
+    covariates = stage.working_folder / f"{image_stage}Covs"
+    saved = [covariates / f"ROISignals_{person}.txt", covariates / f"ROI_OrderKey_{person}.tsv"]
     if all(map(os.path.lexists, saved)):
         return saved
-    image = _images(base / images / name) if stage.kind == "series" else []
-    if not _in_mni_space(stage) or len(image) != (stage.kind == "series"):
+    if not stage.in_mni_space:
         return []
-    own = base / "Masks" / "SegmentationMasks"
-    segmented = [base / folder / name for folder in ("T1ImgNewSegment", "T1ImgSegment")]
-    candidates = [
-        *present(own / f"MNIFunSpace_ThrdMask_{name}_{tissue}.nii" for tissue in ("WM", "CSF")),
-        *standard,
-        *(folder / each for folder in segmented for each in contents(folder)),
-    ]
-    masks = [
-        next((c for c in candidates if sign.fullmatch(c.name)), None) for sign in TISSUES.values()
-    ]
-    return [*image, *filter(None, masks)] if any(masks) else []
+    masks = _tissue_masks(stage.working_folder, person, standard_masks)
+    if stage.kind == "image" or not masks:
+        return masks
+    images = _images_in(stage.working_folder / image_stage / person)
+    return images + masks if len(images) == 1 else []
+
+
+def _tissue_masks(working_folder: Path, person: str, standard_masks: list[Path]) -> list[Path]:
+    """The best mask of each tissue that has one."""
+    personal = working_folder / "Masks" / "SegmentationMasks"
+    personal_masks = present(
+        personal / f"MNIFunSpace_ThrdMask_{person}_{tissue}.nii" for tissue in ("WM", "CSF")
+    )
+    candidates = [*personal_masks, *standard_masks]
+    for segmentation in ("T1ImgNewSegment", "T1ImgSegment"):
+        folder = working_folder / segmentation / person
+        candidates += [folder / name for name in contents(folder)]
+    masks = []
+    for pattern in TISSUE_MASKS.values():
+        matching = [path for path in candidates if pattern.fullmatch(path.name)]
+        masks += matching[:1]
+    return masks

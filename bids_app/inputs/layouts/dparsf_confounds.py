@@ -10,93 +10,121 @@ import pandas as pd
 
 from bids_app.errors import DataError
 from bids_app.formats.tables import read_table
-from bids_app.inputs.layouts.dparsf import TISSUES, stage_of
+from bids_app.inputs.layouts.dparsf import TISSUE_MASKS, stage_of
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.arrays import Floats
 from bids_app.records.confounds import Confounds
 from bids_app.records.motion import MOTION
 from bids_app.records.scan import Scan
 
-TISSUE_MASKS = {
+# The words by which a mask in an order key is recognised.
+TISSUE_WORDS = {
     "csf": re.compile(r"csf", re.I),
     "white_matter": re.compile(r"white|(?<![a-z])wm(?![a-z])", re.I),
     "global_signal": re.compile(r"brain_?mask|global|automask", re.I),
 }
-SURELY_TISSUE = 0.99  # DPARSF's own threshold on a probability map
+TISSUE_THRESHOLD = 0.99  # DPARSF applies the same threshold to a probability map.
+
+Signals = dict[str, Floats]  # Each has the shape (volumes,).
 
 
 def repetition_time(path: Path, scan: Scan) -> float | None:
+    """The scan's repetition time in DPARSF's TRInfo.tsv, which is at `path`."""
     stage = stage_of(scan.path.parent) or stage_of(scan.path.parent.parent)
-    stamp = ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
-    return _times(path, stamp, stage.prefix if stage else "").get(scan.name)
+    column = f"{stage.session_prefix}TR" if stage else "TR"
+    return _read_repetition_times(path, column, _file_version(path)).get(scan.name)
 
 
-@lru_cache(maxsize=8)  # one table serves the whole cohort
-def _times(path: Path, stamp: object, prefix: str) -> dict[str, float]:
+def _file_version(path: Path) -> tuple[int, int] | None:
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+@lru_cache(maxsize=8)
+def _read_repetition_times(path: Path, heading: str, file_version: object) -> dict[str, float]:
+    """One table serves the whole cohort, so it is cached until `file_version` changes."""
     table = read_table(path, expect=("Subject ID", "TR"))
-    if not (column := table.find(f"{prefix}TR")):
+    column = table.find(heading)
+    if not column:
         return {}
-    people = table.columns[table.find("Subject ID") or next(iter(table.columns))]
-    pairs = zip(people, table.numbers(column).tolist(), strict=True)
-    return {person: time for person, time in pairs if np.isfinite(time)}
+    id_column = table.find("Subject ID") or next(iter(table.columns))
+    pairs = zip(table.columns[id_column], table.numbers(column).tolist(), strict=True)
+    return {person: seconds for person, seconds in pairs if np.isfinite(seconds)}
 
 
 def read_confounds(scan: Scan) -> Confounds | None:
-    files: dict[Path, dict[str, Floats]] = {}
-    realigned = [path for path in scan.companions if re.match(r"(S\d+_)?rp_", path.name)]
-    if len(realigned) > 1:
-        raise DataError(
-            f"{realigned[0].parent} holds several motion files for one session: "
-            f"{', '.join(path.name for path in realigned)}. Remove those of earlier runs."
-        )
+    motion_file = _realignment_file(scan)
+    by_file: dict[Path, Signals] = {}
     for path in scan.companions:
-        if path in realigned:
-            files[path] = _columns(path, MOTION)
+        if path == motion_file:
+            by_file[path] = _read_signals(path, MOTION)
         elif "FD_Power_" in path.name:
-            files[path] = _columns(path, ("framewise_displacement",))
-            files[path]["framewise_displacement"][0] = np.nan  # DPARSF's 0 is no measurement
+            by_file[path] = _read_signals(path, ("framewise_displacement",))
+            # DPARSF writes 0 for the first volume, where there is nothing to measure.
+            by_file[path]["framewise_displacement"][0] = np.nan
         elif path.parent.name.endswith("Covs") and path.suffix == ".tsv":
-            files |= _tissue_signals(path, scan)
-    files |= _signals_in_masks(scan)
-    lengths = {path: len(signal) for path, found in files.items() for signal in found.values()}
-    if not lengths:
+            by_file |= _saved_tissue_signals(path, scan)
+    by_file |= _computed_tissue_signals(scan)
+
+    columns: Signals = {}
+    lengths = {}
+    for path, signals in by_file.items():
+        for name, signal in signals.items():
+            columns[name] = signal
+            lengths[path] = len(signal)
+    if not columns:
         return None
     if len(set(lengths.values())) > 1:
         sizes = ", ".join(f"{path} has {length} rows" for path, length in lengths.items())
         raise DataError(f"{sizes}. One is cut off, or they come from different runs.")
-    signals = {name: signal for found in files.values() for name, signal in found.items()}
-    return Confounds(realigned[0] if realigned else next(iter(lengths)), pd.DataFrame(signals))
+    return Confounds(motion_file or next(iter(lengths)), pd.DataFrame(columns))
 
 
-def _columns(path: Path, names: tuple[str, ...]) -> dict[str, Floats]:
+def _realignment_file(scan: Scan) -> Path | None:
+    paths = [path for path in scan.companions if re.match(r"(S\d+_)?rp_", path.name)]
+    if len(paths) > 1:
+        raise DataError(
+            f"{paths[0].parent} holds several motion files for one session: "
+            f"{', '.join(path.name for path in paths)}. Remove those of earlier runs."
+        )
+    return paths[0] if paths else None
+
+
+def _read_signals(path: Path, names: tuple[str, ...]) -> Signals:
     values = read_text_grid(path).values
     if values.shape[1] != len(names):
         raise DataError(
-            f"{path} has {values.shape[1]} columns, where {len(names)} are expected. "
+            f"{path} has {values.shape[1]} columns, but should have {len(names)}. "
             "Copy it from DPARSF again."
         )
     return dict(zip(names, values.T, strict=True))
 
 
-def _tissue_signals(key: Path, scan: Scan) -> dict[Path, dict[str, Floats]]:
-    """DPARSF's nuisance signals, each known by the name of its mask."""
+def _saved_tissue_signals(key: Path, scan: Scan) -> dict[Path, Signals]:
+    """The nuisance signals that DPARSF saved, each named after its mask in the order key."""
     path = key.with_name(f"ROISignals_{scan.name}.txt")
     if path not in scan.companions:
         return {}
     table = read_table(key, expect=("Order", "ROI Definition"))
     names = []
-    for row, definition in enumerate(table.columns[table.require("ROI Definition")]):
+    for number, definition in enumerate(table.columns[table.require("ROI Definition")], 1):
+        # The person's ID is removed, because it could hold a word such as `WM`.
         mask = re.split(r"[\\/]", definition)[-1].replace(scan.name, "")
-        tissue = next((name for name, sign in TISSUE_MASKS.items() if sign.search(mask)), None)
-        names.append(tissue if tissue and tissue not in names else f"covariate_{row + 1}")
-    return {path: _columns(path, tuple(names))}
+        tissue = next((name for name, words in TISSUE_WORDS.items() if words.search(mask)), None)
+        names.append(tissue if tissue and tissue not in names else f"covariate_{number}")
+    return {path: _read_signals(path, tuple(names))}
 
 
-def _signals_in_masks(scan: Scan) -> dict[Path, dict[str, Floats]]:
-    """The image's mean in each tissue's mask, as DPARSF would have taken it."""
+def _computed_tissue_signals(scan: Scan) -> dict[Path, Signals]:
+    """The image's mean signal in each tissue's mask, as DPARSF would have computed it."""
     images = [path for path in scan.companions if path.name.endswith((".nii", ".nii.gz"))]
     masks = {
-        name: path for name, sign in TISSUES.items() for path in images if sign.fullmatch(path.name)
+        tissue: path
+        for tissue, pattern in TISSUE_MASKS.items()
+        for path in images
+        if pattern.fullmatch(path.name)
     }
     if not masks:
         return {}
@@ -104,17 +132,20 @@ def _signals_in_masks(scan: Scan) -> dict[Path, dict[str, Floats]]:
 
     path = scan.path if scan.kind == "image" else images[0]
     image, grid = open_image(path)
-    signals = {}
-    for name, mask in masks.items():
-        values, source = read_volume(mask)
-        inside = resample_nearest((values > SURELY_TISSUE).view(np.uint8), source, grid)
-        signals[name] = np.flatnonzero(inside.ravel(order="F"))
+    voxel_indices = {}
+    for tissue, mask in masks.items():
+        probabilities, mask_grid = read_volume(mask)
+        in_tissue = (probabilities > TISSUE_THRESHOLD).view(np.uint8)
+        resampled = resample_nearest(in_tissue, mask_grid, grid)
+        voxel_indices[tissue] = np.flatnonzero(resampled.ravel(order="F"))
     with reading(path):
-        # Unscaled, so that the file is mapped and not copied. Regression ignores the scale.
-        stored = cast(Any, image.dataobj).get_unscaled().reshape(grid.size, -1, order="F").T
-        voxels = {name: stored[:, inside] for name, inside in signals.items()}
-    live = {
-        name: v[:, np.isfinite(v).all(axis=0) & (v != v[0]).any(axis=0)]
-        for name, v in voxels.items()
-    }
-    return {path: {name: v.mean(axis=1, dtype=float) for name, v in live.items() if v.size}}
+        # Unscaled values are memory-mapped and not copied. Regression ignores the scale.
+        unscaled = cast(Any, image.dataobj).get_unscaled()
+        volumes = unscaled.reshape(grid.size, -1, order="F").T  # (volumes, voxels)
+        by_tissue = {tissue: volumes[:, indices] for tissue, indices in voxel_indices.items()}
+    signals = {}
+    for tissue, voxels in by_tissue.items():
+        usable = np.isfinite(voxels).all(axis=0) & (voxels != voxels[0]).any(axis=0)
+        if usable.any():
+            signals[tissue] = voxels[:, usable].mean(axis=1, dtype=float)
+    return {path: signals}

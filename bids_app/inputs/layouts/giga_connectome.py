@@ -10,38 +10,53 @@ from bids_app.inputs.found import contents
 from bids_app.inputs.regions import Column
 from bids_app.records.scan import Scan
 
-SIGN = re.compile(r"_meas-PearsonCorrelation_|_desc-denoise[A-Z]")
-PARCELS = re.compile(r"_seg-([^_]*Networks(\d+)Parcels)_")
-FIGURES = {
+SIGNATURE = re.compile(r"_meas-PearsonCorrelation_|_desc-denoise[A-Z]")
+SCHAEFER_ATLAS = re.compile(r"_seg-(?P<name>[^_]*Networks(?P<size>\d+)Parcels)_")
+QUALITY_FIELDS = {
     "MeanFramewiseDisplacement": "mean_fd",
     "NumberOfVolumesDiscardedByMotionScrubbing": "censored_volumes",
     "NumberOfVolumesDiscardedByNonsteadyStatesDetector": "dummy_scans",
 }
 
 
-def own_atlas(table: Path) -> list[Path]:
-    """The label image that this person's series were extracted with."""
+def personal_atlas(table: Path) -> list[Path]:
+    """The label image that this person's series were extracted with, or an empty list."""
     person = table.name.partition("_")[0]
-    home = next((folder for folder in table.parents if folder.name == person), None)
-    if not (home and (atlas := PARCELS.search(table.name))):
+    person_folder = next((folder for folder in table.parents if folder.name == person), None)
+    atlas = SCHAEFER_ATLAS.search(table.name)
+    if not (person_folder and atlas):
         return []
-    folder = home.parent / "atlases" / person / "func"
-    return [folder / name for name in contents(folder) if f"_seg-{atlas[1]}_dseg.nii" in name][:1]
+    folder = person_folder.parent / "atlases" / person / "func"
+    ending = f"_seg-{atlas['name']}_dseg.nii"
+    return [folder / name for name in contents(folder) if ending in name][:1]
 
 
 def columns(scan: Scan, width: int) -> list[Column] | None:
-    """Parcels outside a person's mask are left out of the table, and the rest numbered anew."""
-    atlas = SIGN.search(scan.path.name) and PARCELS.search(scan.path.name)
-    if not atlas or width >= (size := int(atlas[2])):
-        return None
-    from bids_app.formats.nifti import read_volume
+    """A column for every parcel of the atlas, or None unless this table lacks some.
 
-    images = [path for path in scan.companions if "_dseg.nii" in path.name]
-    labels = np.setdiff1d(read_volume(images[0])[0].round(), 0).tolist() if images else []
+    giga_connectome leaves out the parcels outside a person's mask, and renumbers the rest.
+    """
+    atlas = SCHAEFER_ATLAS.search(scan.path.name)
+    if not (atlas and SIGNATURE.search(scan.path.name)):
+        return None
+    n_parcels = int(atlas["size"])
+    if width >= n_parcels:
+        return None
+    labels = _labels_in_personal_atlas(scan)
     if len(labels) != width:
         raise DataError(
-            f"{scan.path} has {width} of {size} parcels, and no label image in giga_connectome's "
-            "atlases folder says which. Restore that folder."
+            f"{scan.path} has {width} of {n_parcels} parcels, and giga_connectome's atlases folder "
+            "has no label image that shows which ones. Restore that folder."
         )
     sources = {label: source for source, label in enumerate(labels)}
-    return [Column(sources.get(label), "", "") for label in range(1, size + 1)]
+    return [Column(sources.get(label), "", "") for label in range(1, n_parcels + 1)]
+
+
+def _labels_in_personal_atlas(scan: Scan) -> list[float]:
+    from bids_app.formats.nifti import read_volume
+
+    image = next((path for path in scan.companions if "_dseg.nii" in path.name), None)
+    if image is None:
+        return []
+    values, _ = read_volume(image)
+    return [float(label) for label in np.setdiff1d(values.round(), 0)]

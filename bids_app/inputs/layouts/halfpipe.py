@@ -2,7 +2,7 @@
 
 import re
 
-SIGN = re.compile(r"_feature-[^_]+_(.+_)?(timeseries|desc-correlation_matrix)\.(tsv|txt)$")
-NETWORK = r".*_desc-correlation_matrix"
-OTHER = r".*_desc-covariance_matrix"
-FIGURES = {"FDMean": "mean_fd", "DummyScans": "dummy_scans"}
+SIGNATURE = re.compile(r"_feature-[^_]+_(.+_)?(timeseries|desc-correlation_matrix)\.(tsv|txt)$")
+NETWORK_STEM = r".*_desc-correlation_matrix"
+COVARIANCE_STEM = r".*_desc-covariance_matrix"
+QUALITY_FIELDS = {"FDMean": "mean_fd", "DummyScans": "dummy_scans"}

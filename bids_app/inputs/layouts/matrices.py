@@ -9,31 +9,34 @@ import numpy as np
 from bids_app.errors import DataError
 from bids_app.formats.tables import fold
 from bids_app.inputs.found import Listing
-from bids_app.inputs.layouts.timeseries import BIDS_SERIES, NETWORK, describe
+from bids_app.inputs.layouts.timeseries import BIDS_SERIES_STEM, NETWORK_STEM, make_listing
 from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import Floats
 
 
 def list_scans(root: Path, tables: Sequence[Path]) -> Listing:
-    networks = [
-        path
-        for path in tables
-        if not (BIDS_SERIES.fullmatch(path.stem) or path.name.startswith("ROISignals_"))
-    ]
-    named = [path for path in networks if NETWORK.fullmatch(path.stem)]
-    # Group means are named like a person's networks, but for the `sub-`.
-    files = [path for path in named if path.name.startswith("sub-")] or named or networks
-    # DPARSF saves each network twice, as r and as Fisher's z; and we, as r and as its logarithm.
-    if plain := [path for path in files if not path.name.startswith("ROICorrelation_FisherZ_")]:
-        files = plain
+    candidates = [path for path in tables if not _named_as_series(path)]
+    named_as_networks = [path for path in candidates if NETWORK_STEM.fullmatch(path.stem)]
+    # A group mean is named like a person's network, except that it lacks the `sub-`.
+    of_people = [path for path in named_as_networks if path.name.startswith("sub-")]
+    files = _without_transformed_copies(of_people or named_as_networks or candidates)
+    return make_listing(root, "matrices", files, candidates)
+
+
+def _named_as_series(path: Path) -> bool:
+    return bool(BIDS_SERIES_STEM.fullmatch(path.stem)) or path.name.startswith("ROISignals_")
+
+
+def _without_transformed_copies(files: list[Path]) -> list[Path]:
+    """DPARSF also saves correlations as Fisher's z, and we also save their matrix logarithm."""
+    not_fisher_z = [path for path in files if not path.name.startswith("ROICorrelation_FisherZ_")]
+    files = not_fisher_z or files
     names = {path.name for path in files}
-    files = [
-        path
-        for path in files
-        if "_meas-logeuclid_" not in path.name
-        or path.name.replace("-logeuclid_", "-pc_") not in names
-    ]
-    return describe(root, Listing("matrices"), files, networks)
+
+    def is_logarithm_of_another(name: str) -> bool:
+        return "_meas-logeuclid_" in name and name.replace("-logeuclid_", "-pc_") in names
+
+    return [path for path in files if not is_logarithm_of_another(path.name)]
 
 
 def is_network(values: Floats) -> bool:

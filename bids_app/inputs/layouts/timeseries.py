@@ -1,4 +1,4 @@
-"""A folder of tables, one for each run: which files they are, and whose by their names."""
+"""A folder with a table for each run: which files are scans, and what their names say."""
 
 import os
 import re
@@ -18,109 +18,136 @@ from bids_app.inputs.layouts import (
     halfpipe,
     xcp_d,
 )
-from bids_app.inputs.layouts.derivatives import RUN, Neighbours
+from bids_app.inputs.layouts.derivatives import WITHIN_TASK_ENTITIES, CompanionFinder
 from bids_app.inputs.layouts.dparsf import stage_of
-from bids_app.inputs.names import entities, label, listed
+from bids_app.inputs.names import bids_label, listed, parse_entities
 from bids_app.records.scan import STEPS, Scan
 
-PIPELINES = {
-    "XCP-D": xcp_d.SIGN,
-    "giga_connectome": giga_connectome.SIGN,
-    "HALFpipe": halfpipe.SIGN,
-    "C-PAC": cpac.SIGN,
-    "Athena": athena.SIGN,
+PIPELINE_SIGNATURES = {
+    "XCP-D": xcp_d.SIGNATURE,
+    "giga_connectome": giga_connectome.SIGNATURE,
+    "HALFpipe": halfpipe.SIGNATURE,
+    "C-PAC": cpac.SIGNATURE,
+    "Athena": athena.SIGNATURE,
 }
 EXTENSIONS = (".txt", ".csv", ".tsv", ".1d", ".mat", ".npy")
-OTHER_FOLDERS = re.compile(
+# These folders and files are often kept beside scans, but hold none.
+IGNORED_FOLDERS = re.compile(
     r".*FunImg.*Covs|RealignParameter|sourcedata|code|logs|__MACOSX|lost\+found"
 )
-# What is kept beside scans, and is none.
-OTHER_FILES = re.compile(
+IGNORED_STEMS = re.compile(
     r"(readme|licen[cs]e|changes|participants|demograph|ROI_OrderKey|ROI_CenterOfMass).*"
     r"|(.*_)?(labels?|scans|sessions|dseg|events|motion|outliers|design|confounds|TRInfo)"
-    rf"|(.*_)?phenotyp.*|.*desc-confounds.*|{halfpipe.OTHER}",
+    rf"|(.*_)?phenotyp.*|.*desc-confounds.*|{halfpipe.COVARIANCE_STEM}",
     re.I,
 )
-BIDS_SERIES = re.compile(r"sub-.*_timeseries")
-NETWORK = re.compile(
-    rf"ROICorrelation_.*|.*_(relmat|conmat|connectome)|{halfpipe.NETWORK}|{cpac.NETWORK}"
+BIDS_SERIES_STEM = re.compile(r"sub-.*_timeseries")
+NETWORK_STEM = re.compile(
+    r"ROICorrelation_.*|.*_(relmat|conmat|connectome)"
+    rf"|{halfpipe.NETWORK_STEM}|{cpac.NETWORK_STEM}"
 )
+# What pipelines put before or after the ID in a file's name.
 AFFIXES = re.compile(
     r"^(ROISignals|ROICorrelation(_FisherZ)?)_"
     r"|_(rois_[A-Za-z0-9]+|timeseries|relmat|conmat|(?<=-correlation_)matrix|correlations)$"
 )
-ATLAS = re.compile(r"(?:_rois|^timeseries)_([A-Za-z0-9]+)$")  # as ABIDE and CNI name it
+ATLAS_SUFFIX = re.compile(r"(?:_rois|^timeseries)_([A-Za-z0-9]+)$")  # ABIDE and CNI name it so.
 SIDECARS = re.compile(r"_(timeseries|bold)\.json$")
-NO_TASK = "unknown"  # in our own names, where BIDS asks for a task
-GRID = ("space", "res", "den")
-ACQUISITION = (*RUN[3:], "cohort", *GRID)
-PROCESSING = ("atlas", "seg", "scale", "stat", "meas", "desc", "feature", "reg")
-# In a derivative's name, every other entity is taken to say how the data were processed.
-OF_THE_PERSON = ("sub", "ses", "task", "site", "group", "dx", "cond", "condition", "visit")
+NO_TASK = "unknown"  # Our own output has this where BIDS requires a task and there is none.
+
+GRID_ENTITIES = ("space", "res", "den")
+ACQUISITION_ENTITIES = (*WITHIN_TASK_ENTITIES, "cohort", *GRID_ENTITIES)
+PROCESSING_ENTITIES = ("atlas", "seg", "scale", "stat", "meas", "desc", "feature", "reg")
+# In a derivative's name, any entity but these is taken to say how the data were processed.
+PERSON_ENTITIES = ("sub", "ses", "task", "site", "group", "dx", "cond", "condition", "visit")
 
 
 def find_tables(root: Path, ignore: Collection[Path]) -> list[Path]:
-    """Every table below `root` that may be a scan. Our own nested output is passed over."""
-    skipped = {os.path.realpath(path) for path in ignore}
-    skipped_names = {path.name for path in ignore}
-    seen = set()
+    """Every table below `root` that may be a scan. Our own output within it is skipped."""
+    ignored_paths = {os.path.realpath(path) for path in ignore}
+    ignored_names = {path.name for path in ignore}
+    visited = set()  # A link may lead back to a folder above it.
+
+    def should_enter(folder: Path) -> bool:
+        real_path = os.path.realpath(folder)
+        if real_path in visited or real_path in ignored_paths:
+            return False
+        return not IGNORED_FOLDERS.fullmatch(folder.name) and not is_our_output(folder)
+
+    def is_ignored(file: Path) -> bool:
+        # The name is compared first, because resolving every path would be slow.
+        return file.name in ignored_names and os.path.realpath(file) in ignored_paths
 
     def walk(folder: Path) -> Iterator[Path]:
-        seen.add(os.path.realpath(folder))  # a link may lead back up
+        visited.add(os.path.realpath(folder))
         for name, entry in contents(folder).items():
             path = folder / name
             if entry.is_dir():
-                real = os.path.realpath(path)
-                if not (real in seen or real in skipped or OTHER_FOLDERS.fullmatch(name)):
-                    yield from () if is_our_output(path) else walk(path)
-            elif (
-                (path.suffix.lower() in EXTENSIONS or cifti.ENDING.search(name))
-                and not OTHER_FILES.fullmatch(path.stem)
-                and not (name in skipped_names and os.path.realpath(path) in skipped)
-            ):
+                if should_enter(path):
+                    yield from walk(path)
+            elif _may_be_scan(path) and not is_ignored(path):
                 yield path
 
     return list(walk(root))
 
 
-def pipeline_of(name: str) -> str | None:
-    return next((pipeline for pipeline, sign in PIPELINES.items() if sign.search(name)), None)
+def _may_be_scan(path: Path) -> bool:
+    readable = path.suffix.lower() in EXTENSIONS or cifti.ENDING.search(path.name)
+    return bool(readable) and not IGNORED_STEMS.fullmatch(path.stem)
+
+
+def pipeline_of(file_name: str) -> str | None:
+    for pipeline, signature in PIPELINE_SIGNATURES.items():
+        if signature.search(file_name):
+            return pipeline
+    return None
 
 
 def list_scans(root: Path, files: Sequence[Path], atlas: str | None) -> Listing:
     tables = [path for path in files if not cifti.ENDING.search(path.name)]
-    if surfaces := cifti.series(files, atlas):
-        # Tables that were made of them are preferred. Others beside them hold motion and the like.
-        stems = set(map(cifti.stem, surfaces))
-        made = any(BIDS_SERIES.fullmatch(path.stem) or path.stem in stems for path in tables)
-        if cifti.is_dense_atlas(atlas) or not made:
-            return describe(root, Listing("timeseries"), surfaces, surfaces)
-    series = [path for path in tables if not NETWORK.fullmatch(path.stem)]
-    derivatives = [path for path in series if BIDS_SERIES.fullmatch(path.stem)]
-    if not derivatives and any(pipeline_of(p.name) for p in set(tables).difference(series)):
-        series = []  # only what such a pipeline keeps beside its networks
-    return describe(
-        root, Listing("timeseries"), derivatives or athena.series(series) or series, series
-    )
+    cifti_files = cifti.choose_series(files, atlas)
+    if cifti_files and (cifti.is_dense_atlas(atlas) or not _extracted_from(cifti_files, tables)):
+        return make_listing(root, "timeseries", cifti_files, candidates=cifti_files)
+    candidates = [path for path in tables if not NETWORK_STEM.fullmatch(path.stem)]
+    bids_series = [path for path in candidates if BIDS_SERIES_STEM.fullmatch(path.stem)]
+    networks = set(tables).difference(candidates)
+    if not bids_series and any(pipeline_of(path.name) for path in networks):
+        # A known pipeline saved only networks, so the other tables beside them are not series.
+        return Listing("timeseries")
+    series = bids_series or athena.choose_series(candidates) or candidates
+    return make_listing(root, "timeseries", series, candidates)
 
 
-def describe(
-    root: Path, listing: Listing, files: Sequence[Path], candidates: Sequence[Path]
+def _extracted_from(cifti_files: Sequence[Path], tables: Sequence[Path]) -> bool:
+    """Whether any table holds the CIFTI files' series, and not just motion and the like."""
+    stems = set(map(cifti.stem, cifti_files))
+    return any(BIDS_SERIES_STEM.fullmatch(path.stem) or path.stem in stems for path in tables)
+
+
+def make_listing(
+    root: Path, layout: str, files: Sequence[Path], candidates: Sequence[Path]
 ) -> Listing:
-    """Fill the listing with `files`, and tell of the `candidates` that they were preferred to."""
-    matlab = {path.with_suffix("") for path in files if path.suffix == ".mat"}
+    """A listing of `files`, with a notice of other `candidates` whose participants it lacks."""
+    listing = Listing(layout)
+    matlab_stems = {path.with_suffix("") for path in files if path.suffix == ".mat"}
     for path in files:
-        if path.suffix != ".txt" or path.with_suffix("") not in matlab:  # else the same data twice
-            listing.scans.append(_scan(root, path, listing.layout))
-    folders, people = {path.parent for path in files}, {s.participant for s in listing.scans}
-    passed = [
+        is_text_copy = path.suffix == ".txt" and path.with_suffix("") in matlab_stems
+        if not is_text_copy:
+            listing.scans.append(_scan_from_name(root, path, layout))
+    folders = {path.parent for path in files}
+    people = {scan.participant for scan in listing.scans}
+    skipped = [
         path.name
         for path in sorted(set(candidates) - set(files))
-        if path.parent in folders and _scan(root, path, "").participant not in people
+        if path.parent in folders and _scan_from_name(root, path, layout).participant not in people
     ]
-    if passed:
-        listing.notices.append(f"Not read, as their names are of another kind: {listed(passed)}.")
-    if files and not is_our_output(root) and (pipeline := pipeline_of(files[0].name)):
+    if skipped:
+        listing.notices.append(
+            "These files were not read, because they are not named like the others: "
+            f"{listed(skipped)}."
+        )
+    pipeline = pipeline_of(files[0].name) if files else None
+    if pipeline and not is_our_output(root):
         listing.about["pipeline"] = generated_by(root) or pipeline
     return listing
 
@@ -129,79 +156,100 @@ def _is_derivative(path: Path) -> bool:
     return path.name.startswith("sub-") and AFFIXES.search(cifti.stem(path)) is not None
 
 
-def _scan(root: Path, path: Path, layout: str) -> Scan:
-    name = AFFIXES.sub("", cifti.stem(path))
-    known: tuple[str, ...] = (*ACQUISITION, *PROCESSING)
-    if match := athena.SIGN.match(path.name):
-        pairs, name = match.groupdict(), match["sub"]
-    elif name.startswith("sub-"):
-        pairs = entities(name.replace(".", ""))
-        if _is_derivative(path):
-            known += tuple(key for key in pairs if key not in OF_THE_PERSON)
-        if all("-" in part for part in name.split("_")):  # else other words belong to it: sub-01_EC
-            name = pairs.get("sub", name)
-    else:
-        folders = [part.partition("-") for part in path.parts[len(root.parts) : -1]]
-        pairs = {key: value for key, _, value in folders if key in ("sub", "ses") and value}
-        pairs = entities(name) | pairs if "sub" in pairs else {}
-        name = pairs.get("sub", name)
-        if match := ATLAS.search(path.stem):
-            pairs["atlas"] = match[1]
+def _scan_from_name(root: Path, path: Path, layout: str) -> Scan:
+    scan_id, entities = _parse_name(root, path)
+    kept_keys = {*ACQUISITION_ENTITIES, *PROCESSING_ENTITIES}
+    if _is_derivative(path):
+        kept_keys.update(key for key in entities if key not in PERSON_ENTITIES)
+    task = entities.get("task", NO_TASK)
     kind: Literal["series", "matrix"] = "matrix" if layout == "matrices" else "series"
     stage = stage_of(path.parent)
-    key = (
-        dparsf_key.beside(path, AFFIXES.sub("", path.stem)) if path.name.startswith("ROI") else None
-    )
+    companions: tuple[Path, ...] = ()
+    if path.name.startswith("ROI"):
+        companions = dparsf_key.key_beside(path, AFFIXES.sub("", path.stem))
     scan = Scan(
         path,
         kind,
-        label(pairs.get("sub", name)),
-        label(pairs["ses"]) if "ses" in pairs else None,
-        None if (task := pairs.get("task", NO_TASK)) == NO_TASK else label(task),
-        tuple((k, label(v)) for k, v in pairs.items() if k in known),
-        companions=(key,) if key else (),
-        done=stage.done if stage and kind == "series" else STEPS,
+        participant=bids_label(entities.get("sub", scan_id)),
+        session=bids_label(entities["ses"]) if "ses" in entities else None,
+        task=None if task == NO_TASK else bids_label(task),
+        entities=tuple((key, bids_label(entities[key])) for key in entities if key in kept_keys),
+        companions=companions,
+        done=stage.steps_done if stage and kind == "series" else STEPS,
         layout=layout,
-        name=name,
+        name=scan_id,
     )
     return replace(scan, kind="image") if scan.is_dense else scan
 
 
-def one_version(root: Path, scans: Sequence[Scan], atlas: str | None) -> list[Scan]:
-    """Each run once: under one atlas and denoising, and not again within a file of joined runs."""
-    processing = list(
-        dict.fromkeys(k for s in scans for k, _ in s.entities if k not in ACQUISITION)
-    )
-    spellings = (atlas.lower(), atlas.lower().rstrip("0123456789")) if atlas else ()  # aal: AAL116
-    for key in (*processing, *GRID):
-        named = (s for s in scans if key in dict(s.entities) or _is_derivative(s.path))
-        values = sorted({dict(scan.entities).get(key, "") for scan in named})
-        meant = [value for value in values if value and value.lower() in spellings]
-        if len(values) > 1 and key in ("atlas", "seg") and len(meant) == 1:
-            scans = [scan for scan in scans if (key, meant[0]) in scan.entities]
-        elif len(values) > 1:
-            found = listed((value or "(none)" for value in values), 20)
-            raise UsageError(
-                f"The tables in {root} differ in `{key}`: {found}. "
-                "Choose one with --bids-filter-file and a file that holds "
-                f'{{"bold": {{"{key}": "{values[-1]}"}}}}.'
-            )
-    by_xcp_d = generated_by(root).lower().startswith("xcp")
-    if by_xcp_d or any(xcp_d.SIGN.search(scan.path.name) for scan in scans):
+def _parse_name(root: Path, path: Path) -> tuple[str, dict[str, str]]:
+    """The ID as the file or its folder spells it, and the entities that they give."""
+    if match := athena.SIGNATURE.match(path.name):
+        return match["sub"], match.groupdict()
+    name = AFFIXES.sub("", cifti.stem(path))
+    if name.startswith("sub-"):
+        entities = parse_entities(name.replace(".", ""))
+        # A word that is no entity belongs to the ID, as in sub-01_EC.
+        only_entities = all("-" in part for part in name.split("_"))
+        scan_id = entities.get("sub", name) if only_entities else name
+        return scan_id, entities
+    folders = [part.partition("-") for part in path.parts[len(root.parts) : -1]]
+    from_folders = {key: value for key, _, value in folders if key in ("sub", "ses") and value}
+    entities = (parse_entities(name) | from_folders) if "sub" in from_folders else {}
+    if match := ATLAS_SUFFIX.search(path.stem):
+        entities["atlas"] = match[1]
+    return entities.get("sub", name), entities
+
+
+def one_version_per_run(root: Path, scans: Sequence[Scan], atlas: str | None) -> list[Scan]:
+    """Each run once: with one atlas and denoising, and not again within a file of joined runs.
+
+    The scans keep only the entities that describe their acquisition.
+    """
+    all_keys = dict.fromkeys(key for scan in scans for key, _ in scan.entities)
+    processing_keys = [key for key in all_keys if key not in ACQUISITION_ENTITIES]
+    for key in (*processing_keys, *GRID_ENTITIES):
+        scans = _with_one_value(root, scans, key, atlas)
+    described_as_xcp_d = generated_by(root).lower().startswith("xcp")
+    if described_as_xcp_d or any(xcp_d.SIGNATURE.search(scan.path.name) for scan in scans):
         scans = xcp_d.without_joined_runs(scans)
-    return [
-        replace(scan, entities=tuple(pair for pair in scan.entities if pair[0] in ACQUISITION))
-        for scan in scans
-    ]
+    return [_without_processing_entities(scan) for scan in scans]
+
+
+def _with_one_value(
+    root: Path, scans: Sequence[Scan], key: str, atlas: str | None
+) -> Sequence[Scan]:
+    """Scans that agree on this entity. --atlas may choose among atlases, but nothing else."""
+    comparable = [scan for scan in scans if key in dict(scan.entities) or _is_derivative(scan.path)]
+    values = sorted({dict(scan.entities).get(key, "") for scan in comparable})
+    if len(values) <= 1:
+        return scans
+    if atlas and key in ("atlas", "seg"):
+        spellings = (atlas.lower(), atlas.lower().rstrip("0123456789"))  # AAL116 may be `aal`.
+        matching = [value for value in values if value and value.lower() in spellings]
+        if len(matching) == 1:
+            return [scan for scan in scans if (key, matching[0]) in scan.entities]
+    choices = listed((value or "(none)" for value in values), 20)
+    raise UsageError(
+        f"The tables in {root} differ in `{key}`: {choices}. "
+        "Choose one with --bids-filter-file and a file that holds "
+        f'{{"bold": {{"{key}": "{values[-1]}"}}}}.'
+    )
+
+
+def _without_processing_entities(scan: Scan) -> Scan:
+    kept = tuple((key, value) for key, value in scan.entities if key in ACQUISITION_ENTITIES)
+    return replace(scan, entities=kept)
 
 
 def with_companions(scans: Sequence[Scan]) -> list[Scan]:
     """Each table with its sidecars, and its run's motion and outliers."""
-    neighbours = Neighbours([SIDECARS, xcp_d.OUTLIERS, xcp_d.MOTION, cpac.MOTION])
-    found = []
+    finder = CompanionFinder([SIDECARS, xcp_d.OUTLIERS, xcp_d.MOTION, cpac.MOTION])
+    completed = []
     for scan in scans:
         files = [*sidecar(scan.path), *scan.companions]
         if scan.path.name.startswith("sub-"):
-            files += [*neighbours.of(scan.path), *giga_connectome.own_atlas(scan.path)]
-        found.append(replace(scan, companions=tuple(dict.fromkeys(files))))
-    return found
+            files += finder.companions_of(scan.path)
+            files += giga_connectome.personal_atlas(scan.path)
+        completed.append(replace(scan, companions=tuple(dict.fromkeys(files))))
+    return completed

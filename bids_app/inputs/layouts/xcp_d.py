@@ -1,4 +1,4 @@
-"""XCP-D: series beside their outliers and motion, and the runs joined as well as apart."""
+"""XCP-D: series beside their outliers and motion, with runs saved both apart and joined."""
 
 import re
 from collections.abc import Sequence
@@ -14,44 +14,47 @@ from bids_app.records.arrays import Indices
 from bids_app.records.confounds import Confounds
 from bids_app.records.scan import Scan
 
-SIGN = re.compile(r"_stat-(mean|pearsoncorrelation)_|_measure-pearsoncorrelation_")
+SIGNATURE = re.compile(r"_stat-(mean|pearsoncorrelation)_|_measure-pearsoncorrelation_")
 OUTLIERS = re.compile(r"_outliers\.tsv$")
 MOTION = re.compile(r"_motion\.tsv$")
-COLUMN = "framewise_displacement"
+OUTLIER_COLUMN = "framewise_displacement"
 
 
 def without_joined_runs(scans: Sequence[Scan]) -> list[Scan]:
-    """The joined file is named as its parts are, less `run-` and `dir-`."""
+    """Drop each file of joined runs whose parts are there. Its name lacks `run-` and `dir-`."""
 
-    def sample(scan: Scan) -> tuple[str | None, ...]:
+    def series_id(scan: Scan) -> tuple[str | None, ...]:
         return scan.participant, scan.session, scan.task, dict(scan.entities).get("acq")
 
-    def is_part(scan: Scan) -> bool:
+    def is_single_run(scan: Scan) -> bool:
         return any(key in ("run", "dir") for key, _ in scan.entities)
 
-    in_parts = {sample(scan) for scan in scans if is_part(scan)}
-    return [scan for scan in scans if is_part(scan) or sample(scan) not in in_parts]
+    saved_apart = {series_id(scan) for scan in scans if is_single_run(scan)}
+    return [scan for scan in scans if is_single_run(scan) or series_id(scan) not in saved_apart]
 
 
-def low_motion(path: Path, series: Path, rows: int) -> tuple[Indices, int]:
-    """The volumes that are no outliers, and how many there are in all.
+def read_low_motion_volumes(outliers: Path, series: Path, n_rows: int) -> tuple[Indices, int]:
+    """The volumes that are not outliers, and the number of volumes acquired.
 
-    In `abcd` and `hbcd` mode the series hold the others too, interpolated; in `linc` mode, not.
+    In `abcd` and `hbcd` mode the series also hold the outliers, interpolated. In `linc` mode they
+    do not, so `n_rows` may be either number.
     """
-    table = read_table(path, expect=[COLUMN])
-    kept = np.flatnonzero(table.numbers(table.require(COLUMN)) == 0)
-    if rows not in (len(table), len(kept)):
+    table = read_table(outliers, expect=[OUTLIER_COLUMN])
+    kept = np.flatnonzero(table.numbers(table.require(OUTLIER_COLUMN)) == 0)
+    if n_rows not in (len(table), len(kept)):
         raise DataError(
-            f"{path} keeps {len(kept)} of {len(table)} volumes, but {series.name} has {rows}. "
-            "They must come from the same run of XCP-D."
+            f"{outliers} keeps {len(kept)} of {len(table)} volumes, but {series.name} has "
+            f"{n_rows}. They must come from the same run of XCP-D."
         )
     return kept, len(table)
 
 
 def read_motion(path: Path) -> Confounds | None:
-    """Where breathing was filtered out of the motion, XCP-D judged by the filtered columns."""
+    """If XCP-D filtered breathing out of the motion, it used the filtered columns, as we do."""
     grid = read_text_grid(path)
-    names = (name.lower().replace(" ", "_") for name in grid.header or ())
+    if not grid.header:
+        return None
+    names = [name.lower().replace(" ", "_") for name in grid.header]
     columns = dict(zip(names, grid.values.T, strict=False))
-    plain = {name: columns.get(f"{name}_filtered", column) for name, column in columns.items()}
-    return Confounds(path, pd.DataFrame(plain)) if plain else None
+    preferred = {name: columns.get(f"{name}_filtered", column) for name, column in columns.items()}
+    return Confounds(path, pd.DataFrame(preferred))
