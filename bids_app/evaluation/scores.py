@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
+from bids_app.scoring.auc import count_pairs
 
-DECIMALS = 7  # of a class score, so that rounding error cannot break a tie or tip a zero
+DECIMALS = 7  # of a class score, so that rounding error cannot break a tie or change a sign
 
 
 def rounded(scores: Floats, regress: bool) -> Floats:
@@ -28,25 +29,24 @@ def decide(scores: Floats) -> Indices:
 def score_columns(
     scores: Floats, classes: Sequence[str] | None, probabilities: Floats | None
 ) -> pd.DataFrame:
-    """`predicted`, `score` and `probability`.
+    """The columns `predicted`, `score` and, for classes, `probability`.
 
-    With two classes the last two are the positive class's. With more they are the winner's, and
-    each class has columns of its own.
+    With two classes the last two are the positive class's. With more they are the predicted
+    class's, and each class also has columns of its own.
     """
-    predicted = scores[:, 0] if classes is None else np.array(classes, object)[decide(scores)]
-    table = pd.DataFrame({"predicted": predicted, "score": scores.max(axis=1)})
     if classes is None:
+        return pd.DataFrame({"predicted": scores[:, 0], "score": scores[:, 0]})
+    if probabilities is None:
+        probabilities = np.full((len(scores), len(classes)), np.nan)
+    predicted = decide(scores)
+    names = np.array(classes, object)
+    table = pd.DataFrame({"predicted": names[predicted], "score": scores.max(axis=1)})
+    if len(classes) == 2:
+        table["probability"] = probabilities[:, 1]
         return table
-    if len(classes) > 2:
-        table[[f"score_{name}" for name in classes]] = scores
-    chances = (
-        np.full((len(scores), len(classes)), np.nan) if probabilities is None else probabilities
-    )
-    table["probability"] = chances[
-        np.arange(len(scores)), decide(scores) if len(classes) > 2 else 1
-    ]
-    if len(classes) > 2:
-        table[[f"probability_{name}" for name in classes]] = chances
+    table[[f"score_{name}" for name in classes]] = scores
+    table["probability"] = probabilities[np.arange(len(scores)), predicted]
+    table[[f"probability_{name}" for name in classes]] = probabilities
     return table
 
 
@@ -57,37 +57,36 @@ def headline(truth: AnyArray, scores: Floats) -> tuple[float, float]:
     R2, and minus the mean absolute error.
     """
     if truth.dtype.kind == "f":
-        return _regression(truth, scores[:, 0])
-    sizes = np.bincount(truth).tolist()
-    hits = np.bincount(truth[decide(scores) == truth], minlength=len(sizes)).tolist()
-    present = [index for index, size in enumerate(sizes) if size]
-    balanced_accuracy = _exact_mean([(hits[index], sizes[index]) for index in present])
+        return _regression_headline(truth, scores[:, 0])
+    class_sizes = np.bincount(truth).tolist()
+    n_correct = np.bincount(truth[decide(scores) == truth], minlength=len(class_sizes)).tolist()
+    present = [index for index, size in enumerate(class_sizes) if size]
+    balanced_accuracy = _exact_mean([(n_correct[index], class_sizes[index]) for index in present])
     if len(present) < 2:
         return balanced_accuracy, 0.5
     if scores.shape[1] == 1:
-        areas = [_area(truth == 1, scores[:, 0])]
+        areas = [_auc_fraction(truth == 1, scores[:, 0])]
     else:
-        areas = [_area(truth == index, scores[:, index]) for index in present]
+        areas = [_auc_fraction(truth == index, scores[:, index]) for index in present]
     return balanced_accuracy, _exact_mean(areas)
 
 
-def _area(positive: Mask, score: Floats) -> tuple[int, int]:
-    """The AUC as a fraction: pairs in the right order count 2, and tied ones 1."""
-    cases, others = score[positive], score[~positive]
-    cases.sort()
-    others.sort()
-    ranks = others.searchsorted(cases, "left") + others.searchsorted(cases, "right")
-    return int(ranks.sum()), 2 * len(cases) * len(others)
+def _auc_fraction(positive: Mask, scores: Floats) -> tuple[int, int]:
+    """A numerator and a denominator, which are doubled because a tie counts half."""
+    concordant, pairs = count_pairs(positive, scores)
+    return int(2 * concordant), int(2 * pairs)
 
 
 def _exact_mean(fractions: Sequence[tuple[int, int]]) -> float:
     """Rounded once, at the end, so that equal means are equal floats and tie in the search."""
-    common = prod(whole for _, whole in fractions)
-    return sum(part * (common // whole) for part, whole in fractions) / (common * len(fractions))
+    common = prod(denominator for _, denominator in fractions)
+    total = sum(numerator * (common // denominator) for numerator, denominator in fractions)
+    return total / (common * len(fractions))
 
 
-def _regression(truth: Floats, predicted: Floats) -> tuple[float, float]:
-    errors, centred = np.subtract(truth, predicted, dtype=float), truth - truth.mean(dtype=float)
-    varies = (truth != truth[0]).any()
-    r2 = 1 - (errors @ errors) / (centred @ centred) if varies else 0
+def _regression_headline(truth: Floats, predicted: Floats) -> tuple[float, float]:
+    errors = np.subtract(truth, predicted, dtype=float)
+    deviations = truth - truth.mean(dtype=float)
+    target_varies = (truth != truth[0]).any()
+    r2 = 1 - (errors @ errors) / (deviations @ deviations) if target_varies else 0
     return float(r2), -float(np.abs(errors).mean())

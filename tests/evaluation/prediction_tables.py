@@ -26,6 +26,20 @@ def table(truth, scores, classes, **columns):
     return pd.DataFrame({**defaults, "site": None, **outcome, **columns})
 
 
+def split_table(truth, classes, repeats, effect=1.0, **columns):
+    """One method's rows. Each repeat is a list of test folds; `columns` describe the cohort."""
+    generator = np.random.default_rng(round(10 * effect))
+    tables = []
+    for repeat, folds in enumerate(repeats):
+        fold = np.full(len(truth), -1)
+        for number, test in enumerate(folds):
+            fold[test] = number
+        scores = noisy_scores(generator, truth, classes, effect)
+        everyone = table(truth, scores, classes, repeat=repeat, fold=fold, **columns)
+        tables.append(everyone.assign(sample=np.arange(len(truth)))[fold >= 0])
+    return pd.concat(tables, ignore_index=True)
+
+
 def noisy_scores(generator, truth, classes, effect=1.0):
     """Scores that lean towards the truth, rounded so that some tie."""
     if classes is None:

@@ -1,14 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, f_oneway
 from sklearn import metrics as sk
+from sklearn.model_selection import ShuffleSplit
 
 from bids_app.evaluation.statistics import measures
-from bids_app.evaluation.statistics.bootstrap import resample
 from bids_app.evaluation.statistics.metrics import metric_tables
+from bids_app.evaluation.statistics.predictions import split
+from bids_app.evaluation.statistics.subgroups import subgroup_table
+from bids_app.scoring.bootstrap import resample
 from tests.benchmarks.coverage import Design, calibrate
-from tests.evaluation.prediction_tables import THREE, TWO, noisy_scores, table
+from tests.evaluation.prediction_tables import THREE, TWO, noisy_scores, split_table, table
 
 
 def cohort(classes, n=90, repeats=2, **columns):
@@ -114,13 +117,98 @@ def test_classes_confusion_and_roc_equal_scikit_learns(classes):
 def test_a_resample_is_the_table_with_people_repeated(classes):
     predictions = cohort(classes, repeats=1, participant_id=np.arange(90) // 2)
     weights = resample(45, 0)
-    values = measures.overall(measures.split(predictions, classes)["pc"][1], weights)
+    values = measures.overall(split(predictions, classes)["pc"][1], weights)
     for draw in 1, 2000:
         times = weights[predictions["participant_id"], draw].astype(int)
         repeated = predictions.iloc[np.repeat(np.arange(90), times)]
         assert len(repeated) == 90
         found = {name: value[draw] for name, value in values.items()}
         assert found == pytest.approx(expected(repeated, classes))
+
+
+def shuffle_splits(classes, n=150, n_splits=4, test_size=0.4):
+    """Repeats of one fold each, which leave some samples untested."""
+    truth = np.random.default_rng(0).normal(size=n) if classes is None else np.arange(n) % 7
+    if classes:
+        truth %= len(classes)
+    splits = ShuffleSplit(n_splits, test_size=test_size, random_state=0).split(truth)
+    sites = np.array(["A", "B"])[np.arange(n) % 2]
+    return split_table(truth, classes, [[test] for _, test in splits], site=sites)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("classes", [TWO, THREE, None])
+def test_repeats_of_different_samples_equal_scikit_learns(classes):
+    predictions = shuffle_splits(classes)
+    tables = metric_tables(predictions, classes, 0)
+    row = tables["metrics"].iloc[0]
+    check(row, predictions, expected, classes)
+    assert row["n"] == predictions["sample"].nunique() < 150
+    assert len(tables["sites"]) == 2
+    for _, site in tables["sites"].iterrows():
+        rows = predictions[predictions["site"] == site["site"]]
+        check(site, rows, expected, classes)
+        assert site["n"] == rows["sample"].nunique()
+    for _, row in tables["classes"].iterrows():
+        check(row, predictions, one_class, classes, row["class"])
+        assert row["n"] == predictions["sample"][predictions["true"] == row["class"]].nunique()
+    if classes:
+        assert tables["confusion"]["count"].sum() == 60
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_metric_is_the_mean_of_the_repeats_that_define_it():
+    truth = np.repeat([0, 1], 20)
+    sites = np.where(np.arange(40) % 20 < 10, "A", "B")
+    controls_of_a, mixed, everyone = np.arange(10), np.arange(5, 35), np.arange(40)
+    predictions = split_table(truth, TWO, [[controls_of_a], [mixed], [everyone]], site=sites)
+    tables = metric_tables(predictions, TWO, 0)
+    later = predictions[predictions["repeat"] > 0]
+
+    def auc(rows):
+        return {"auc": sk.roc_auc_score(rows["true"], rows["score"])}
+
+    def accuracy(rows):
+        return {"accuracy": sk.accuracy_score(rows["true"], rows["predicted"])}
+
+    row = tables["metrics"].iloc[0]
+    check(row, later, auc)
+    check(row, predictions, accuracy)
+    assert row["auc_low"] < row["auc"] < row["auc_high"]
+    check(tables["sites"].iloc[1], later[later["site"] == "B"], expected, TWO)
+    assert tables["sites"]["n"].tolist() == [20, 20]
+    assert set(tables["roc"]["repeat"]) == {1, 2}
+
+
+def test_many_small_test_sets_still_give_intervals():
+    """Nearly every draw lacks a class in some repeat, so such draws cannot all be left out."""
+    predictions = shuffle_splits(TWO, n=60, n_splits=100, test_size=0.15)
+    for _, site in metric_tables(predictions, TWO, 0)["sites"].iterrows():
+        assert site["auc_low"] + 0.03 < site["auc"] < site["auc_high"] - 0.03
+
+
+def test_the_sample_column_changes_nothing_where_every_repeat_tests_everyone():
+    plain = cohort(THREE)
+    numbered = plain.assign(sample=3 * plain.index + 1)
+    for name, expected_table in metric_tables(plain, THREE, 0).items():
+        pd.testing.assert_frame_equal(metric_tables(numbered, THREE, 0)[name], expected_table)
+
+
+@pytest.mark.parametrize("classes", [TWO, None])
+def test_subgroups_take_each_repeats_own_samples(classes):
+    predictions = shuffle_splits(classes)
+    ages = np.array(["young", "middle", "old"])[np.arange(150) // 50]
+    subgroups = subgroup_table(predictions, {"age": pd.Categorical(ages)}, classes, 0, 1)
+    assert subgroups["level"].tolist() == ["middle", "old", "young"]
+    for _, row in subgroups.iterrows():
+        rows = predictions[ages[predictions["sample"]] == row["level"]]
+        check(row, rows, expected, classes)
+        assert row["n"] == rows["sample"].nunique()
+    if classes is None:
+        errors = (predictions["true"] - predictions["predicted"]).abs()
+        errors = errors.groupby(predictions["sample"]).mean()
+        anova = f_oneway(*(level for _, level in errors.groupby(ages[errors.index])))
+        assert subgroups["p_value"].tolist() == pytest.approx([anova.pvalue] * 3)
 
 
 def test_copies_of_a_persons_scan_do_not_narrow_the_intervals():

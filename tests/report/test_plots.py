@@ -60,6 +60,25 @@ def test_the_roc_is_the_mean_of_scikit_learns_curves():
     assert low < np.interp(0.25, x, y) < high
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_roc_of_repeats_with_different_people_leaves_out_those_with_one_class():
+    table = scored(repeats=30).sample(frac=0.2, random_state=0).sort_index()
+    table = table[(table["repeat"] > 0) | (table["true"] == "well")]
+    figure = plots.plot_roc(table, ["well", "ill"])
+    x, y = figure.axes[0].lines[-1].get_data()
+    repeats = [
+        (rows["true"] == "ill", rows["score"])
+        for _, rows in table.groupby("repeat")
+        if rows["true"].nunique() == 2
+    ]
+    curves = [np.interp(x[1:], *roc_curve(*repeat)[:2]) for repeat in repeats]
+    np.testing.assert_allclose(y[1:], np.mean(curves, axis=0))
+    area = np.mean([roc_auc_score(*repeat) for repeat in repeats])
+    assert f"ill: AUC {area:.3f}" in words(figure)
+    low, high = band_of(figure)
+    assert low + 0.05 < np.interp(0.25, x, y) < high - 0.05
+
+
 def test_the_roc_band_narrows_with_more_people_but_not_with_more_scans_of_the_same():
     few = scored(repeats=1)
     widths = [

@@ -1,9 +1,11 @@
 """The tables that say how well each method predicted: metrics, classes, sites, confusion, ROC.
 
-Every figure is computed on one repeat's pooled predictions, then averaged over the repeats.
+A metric is computed on one repeat's pooled predictions, then averaged over the repeats in which it
+is defined. `n` counts each sample once, however many repeats tested it. The counts in the confusion
+and calibration tables are means over the repeats.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -11,20 +13,21 @@ import numpy as np
 import pandas as pd
 
 from bids_app.evaluation.statistics import measures
-from bids_app.evaluation.statistics.bootstrap import (
-    LOO_WIDENING,
-    WIDENING,
-    interval,
-    resample,
-    unseen_share,
+from bids_app.evaluation.statistics.bootstrap import LOO_WIDENING, unseen_share
+from bids_app.evaluation.statistics.measures import Values
+from bids_app.evaluation.statistics.predictions import (
+    Predictions,
+    concatenate,
+    distinct_samples,
+    split,
 )
-from bids_app.evaluation.statistics.measures import Predictions, Values
-from bids_app.records.arrays import AnyArray, Floats, Mask
+from bids_app.records.arrays import AnyArray, Floats
+from bids_app.scoring.bootstrap import WIDENING, interval, resample, units_of
+from bids_app.scoring.roc import roc_curve
 
 Row = tuple[object, ...]
-Measure = Callable[[Predictions, Floats], Values]
 
-BINS = 10  # of probability, in the calibration table
+CALIBRATION_BINS = 10
 RANGES = {"youden": (-1, 1), "r": (-1, 1), "r2": (-np.inf, 1), "mae": (0, np.inf)}  # else 0 to 1
 
 
@@ -40,41 +43,28 @@ def metric_tables(
 
     With `one_model`, as on a test set, only the people tested vary, so no interval is widened.
     """
-    plain = metric_names(classes)
-    names = plain if classes is None else (*plain, "within_site_auc")
-    columns = {
-        "metrics": ["n", *with_bounds(names)],
-        "classes": ["class", "n", *measures.PER_CLASS],
-        "sites": ["site", "n", *with_bounds(plain)],
-        "confusion": ["true", "predicted", "count"],
-        "calibration": [
-            "class",
-            "bin_low",
-            "bin_high",
-            "n",
-            "probability",
-            "observed",
-            "observed_reweighted",
-        ],
-        "roc": ["class", "repeat", "false_positive_rate", "true_positive_rate"],
-    }
-    weights = resample(len(set(measures.units(predictions))), seed)
-    ones = weights[:, :1].copy()
+    site_metrics = metric_names(classes)
+    pooled_metrics = site_metrics if classes is None else (*site_metrics, "within_site_auc")
+    columns = _table_columns(pooled_metrics, site_metrics)
+    draws = resample(units_of(predictions).max() + 1, seed)
+    observed = draws[:, :1].copy()
     rows: dict[str, list[Row]] = {table: [] for table in columns}
-    for method, numbered in measures.split(predictions, classes).items():
-        repeats = list(numbered.values())
-        widening = 1 if one_model else LOO_WIDENING if _one_by_one(repeats[0]) else WIDENING
-        found = {
-            "metrics": iter([_metric_row(_pooled, repeats, names, weights, widening)]),
-            "sites": level_rows(repeats, repeats[0].site, plain, weights, widening),
+    for method, repeat_by_number in split(predictions, classes).items():
+        repeats = list(repeat_by_number.values())
+        widening = 1 if one_model else _widening(repeats)
+        values = measures.averaged(_pooled_metrics, repeats, draws)
+        sites = [repeat.site for repeat in repeats]
+        method_rows = {
+            "metrics": [_metric_row(values, pooled_metrics, distinct_samples(repeats), widening)],
+            "sites": list(level_rows(repeats, sites, site_metrics, draws, widening)),
         }
         if classes is not None:
-            found["classes"] = _class_rows(repeats, classes, ones)
-            found["confusion"] = _confusion_rows(repeats, classes, ones)
-            found["calibration"] = _calibration_rows(repeats, classes, prevalence)
-            found["roc"] = _roc_rows(numbered, classes)
-        for table, new in found.items():
-            rows[table] += [(method, *row) for row in new]
+            method_rows["classes"] = list(_class_rows(repeats, classes, observed))
+            method_rows["confusion"] = list(_confusion_rows(repeats, classes, observed))
+            method_rows["calibration"] = list(_calibration_rows(repeats, classes, prevalence))
+            method_rows["roc"] = list(_roc_rows(repeat_by_number, classes))
+        for table, new_rows in method_rows.items():
+            rows[table] += [(method, *row) for row in new_rows]
     return {name: pd.DataFrame(rows[name], columns=["method", *columns[name]]) for name in columns}
 
 
@@ -82,118 +72,150 @@ def metric_names(classes: Sequence[str] | None) -> Sequence[str]:
     return measures.REGRESSION if classes is None else measures.CLASSIFICATION
 
 
-def with_bounds(names: Sequence[str]) -> list[str]:
-    return [name + end for name in names for end in ("", "_low", "_high")]
+def with_bounds(metrics: Sequence[str]) -> list[str]:
+    return [metric + suffix for metric in metrics for suffix in ("", "_low", "_high")]
 
 
 def level_rows(
     repeats: list[Predictions],
-    levels: AnyArray,
-    names: Sequence[str],
-    weights: Floats,
+    levels: Sequence[AnyArray],
+    metrics: Sequence[str],
+    draws: Floats,
     widening: float,
 ) -> Iterator[Row]:
-    """The metrics within each level of a column. Samples whose level is "" are in none."""
-    for level in filter(None, np.unique(levels).tolist()):
-        inside = levels == level
-        people, person = np.unique(repeats[0].person[inside], return_inverse=True)
-        own = [replace(repeat[inside], person=person) for repeat in repeats]
-        yield level, *_metric_row(measures.overall, own, names, weights[people], widening)
+    """For each level of a column: the level, its `n`, and its metrics with their bounds.
+
+    `levels` has, for each repeat, the level of each of its samples. The level "" gets no row.
+    """
+    for level in np.unique(np.concatenate(levels)).tolist():
+        if not level:
+            continue
+        subsets = [
+            repeat[repeat_levels == level]
+            for repeat, repeat_levels in zip(repeats, levels, strict=True)
+            if level in repeat_levels
+        ]
+        tested = distinct_samples(subsets)
+        # Keeping only this level's rows of the draws makes the products with them much smaller.
+        units = np.unique(tested.unit)
+        subsets = [replace(subset, unit=units.searchsorted(subset.unit)) for subset in subsets]
+        values = measures.averaged(measures.overall, subsets, draws[units])
+        yield level, *_metric_row(values, metrics, tested, widening)
 
 
-def _one_by_one(found: Predictions) -> bool:
-    """Whether these come from leave-one-out. A baseline's never do, whatever `--cv` says."""
-    return len(np.unique(found.fold)) == len(np.unique(found.person))
+def _table_columns(
+    pooled_metrics: Sequence[str], site_metrics: Sequence[str]
+) -> dict[str, list[str]]:
+    """The columns that follow `method`, by table."""
+    shares = ["probability", "observed", "observed_reweighted"]
+    return {
+        "metrics": ["n", *with_bounds(pooled_metrics)],
+        "classes": ["class", "n", *measures.PER_CLASS],
+        "sites": ["site", "n", *with_bounds(site_metrics)],
+        "confusion": ["true", "predicted", "count"],
+        "calibration": ["class", "bin_low", "bin_high", "n", *shares],
+        "roc": ["class", "repeat", "false_positive_rate", "true_positive_rate"],
+    }
 
 
-def _mean(measure: Measure, repeats: list[Predictions], weights: Floats) -> Values:
-    each = [measure(repeat, weights) for repeat in repeats]
-    return {name: np.mean([values[name] for values in each], axis=0) for name in each[0]}
+def _widening(repeats: list[Predictions]) -> float:
+    """Judged from the folds, because a baseline never uses leave-one-out, whatever `--cv` says."""
+    leaves_one_out = all(repeat.n_folds == repeat.n_units for repeat in repeats)
+    return LOO_WIDENING if leaves_one_out else WIDENING
 
 
-def _pooled(found: Predictions, weights: Floats) -> Values:
-    values = measures.overall(found, weights)
-    if found.n_classes:
-        values["within_site_auc"] = measures.within_site_auc(found, weights)
+def _pooled_metrics(predictions: Predictions, draws: Floats) -> Values:
+    values = measures.overall(predictions, draws)
+    if predictions.n_classes:
+        values["within_site_auc"] = measures.within_site_auc(predictions, draws)
     return values
 
 
 def _metric_row(
-    measure: Measure,
-    repeats: list[Predictions],
-    names: Sequence[str],
-    weights: Floats,
-    widening: float,
+    values: Values, metrics: Sequence[str], tested: Predictions, widening: float
 ) -> Row:
-    values, first = _mean(measure, repeats, weights), repeats[0]
+    """`n`, then each metric's estimate and bounds. `tested` holds each sample once."""
     cells: list[float] = []
-    for name in names:
-        estimate, (low, high) = float(values[name][0]), interval(values[name], widening)
-        least, most = RANGES.get(name, (0, 2 if name == "brier" and first.n_classes > 2 else 1))
-        # No resample can show an error where none was made, so a perfect score would look certain.
-        if first.n_classes and estimate in (least, most):
-            doubt = (most - least) * unseen_share(_people_behind(name, first))
-            low, high = estimate - doubt, estimate + doubt
-        cells += [estimate, *np.clip([low, high], least, most)]
-    return len(first.truth), *cells
+    for metric in metrics:
+        estimate = float(values[metric][0])
+        lowest, highest = _range(metric, tested.n_classes)
+        if tested.n_classes and estimate in (lowest, highest):
+            # No draw can show an error where none was made, so the score would look certain.
+            margin = (highest - lowest) * unseen_share(_units_behind(metric, tested))
+            bounds = np.array([estimate - margin, estimate + margin])
+        else:
+            bounds = np.array(interval(values[metric], widening))
+        cells += [estimate, *bounds.clip(lowest, highest)]
+    return len(tested.sample), *cells
 
 
-def _people_behind(metric: str, found: Predictions) -> int:
-    """How many people a metric rests on: everyone, its own class, or else the smallest class."""
+def _range(metric: str, n_classes: int) -> tuple[float, float]:
+    if metric == "brier" and n_classes > 2:
+        return 0, 2
+    return RANGES.get(metric, (0, 1))
+
+
+def _units_behind(metric: str, tested: Predictions) -> int:
+    """How many units a metric rests on: all, those of its own class, or the smallest class's."""
     if metric == "accuracy":
-        return len(np.unique(found.person))
-    sizes = [len(np.unique(found.person[found.truth == k])) for k in range(found.n_classes)]
-    if found.n_classes == 2 and metric in ("specificity", "sensitivity"):
-        return sizes[metric == "sensitivity"]
-    return min(size for size in sizes if size)
+        return tested.n_units
+    class_sizes = [tested[tested.truth == index].n_units for index in range(tested.n_classes)]
+    if tested.n_classes == 2 and metric == "specificity":
+        return class_sizes[0]
+    if tested.n_classes == 2 and metric == "sensitivity":
+        return class_sizes[1]
+    return min(size for size in class_sizes if size)
 
 
-def _class_rows(repeats: list[Predictions], classes: Sequence[str], ones: Floats) -> Iterator[Row]:
-    values = _mean(measures.per_class, repeats, ones)
+def _class_rows(
+    repeats: list[Predictions], classes: Sequence[str], observed: Floats
+) -> Iterator[Row]:
+    values = measures.averaged(measures.per_class, repeats, observed)
+    truth = distinct_samples(repeats).truth
     for index, name in enumerate(classes):
-        size = np.count_nonzero(repeats[0].truth == index)
-        yield name, size, *(values[metric][index, 0] for metric in measures.PER_CLASS)
+        n_samples = np.count_nonzero(truth == index)
+        yield name, n_samples, *(values[metric][index, 0] for metric in measures.PER_CLASS)
 
 
 def _confusion_rows(
-    repeats: list[Predictions], classes: Sequence[str], ones: Floats
+    repeats: list[Predictions], classes: Sequence[str], observed: Floats
 ) -> Iterator[Row]:
-    counts = np.mean([measures.confusion(repeat, ones) for repeat in repeats], axis=0)
-    for pair, count in zip(product(classes, classes), counts.ravel(), strict=True):
-        yield *pair, count
+    counts = np.mean([measures.confusion(repeat, observed) for repeat in repeats], axis=0)
+    for (true, predicted), count in zip(product(classes, classes), counts.ravel(), strict=True):
+        yield true, predicted, count
 
 
 def _calibration_rows(
     repeats: list[Predictions], classes: Sequence[str], prevalence: float | None
 ) -> Iterator[Row]:
-    truth = np.concatenate([repeat.truth for repeat in repeats])
-    chances = np.concatenate([repeat.probabilities for repeat in repeats])
-    assumed = np.array([1 - prevalence, prevalence] if prevalence else np.ones(len(classes)))
-    weights = assumed[truth] / np.bincount(truth)[truth]
-    for index in () if np.isnan(chances).any() else repeats[0].judged:
-        bins = np.minimum(chances[:, index] * BINS, BINS - 1).astype(int)
+    pooled = concatenate(repeats)
+    if np.isnan(pooled.probabilities).any():
+        return
+    # These weights make the classes as common as the probabilities assume that they are.
+    priors = np.array([1 - prevalence, prevalence] if prevalence else np.ones(len(classes)))
+    weights = priors[pooled.truth] / np.bincount(pooled.truth)[pooled.truth]
+    for index in pooled.averaged_classes:
+        probabilities = pooled.probabilities[:, index]
+        bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         for number in np.unique(bins):
-            inside = bins == number
-            hits, edges = truth[inside] == index, (number / BINS, (number + 1) / BINS)
-            shares = (
-                chances[inside, index].mean(),
-                hits.mean(),
-                np.average(hits, None, weights[inside]),
+            in_bin = bins == number
+            in_class = pooled.truth[in_bin] == index
+            yield (
+                classes[index],
+                number / CALIBRATION_BINS,
+                (number + 1) / CALIBRATION_BINS,
+                len(in_class) / len(repeats),
+                probabilities[in_bin].mean(),
+                in_class.mean(),
+                np.average(in_class, weights=weights[in_bin]),
             )
-            yield classes[index], *edges, len(hits) / len(repeats), *shares
 
 
 def _roc_rows(repeats: dict[int, Predictions], classes: Sequence[str]) -> Iterator[Row]:
-    for number, found in repeats.items():
-        for index in found.judged if np.ptp(found.truth) else ():
-            for point in _corners(found.truth == index, found.scores[:, index]).tolist():
+    for number, repeat in repeats.items():
+        if len(np.unique(repeat.truth)) < 2:
+            continue
+        for index in repeat.averaged_classes:
+            rates = roc_curve(repeat.truth == index, repeat.scores[:, index])
+            for point in np.column_stack(rates).tolist():
                 yield classes[index], number, *point
-
-
-def _corners(positive: Mask, score: Floats) -> Floats:
-    """The points (false, true positive rate) at which the ROC curve starts, turns and ends."""
-    _, level = np.unique(-score, return_inverse=True)
-    steps = np.bincount(2 * level + positive, minlength=2 * level.max() + 2).reshape(-1, 2)
-    turns = steps[:-1, 0] * steps[1:, 1] != steps[:-1, 1] * steps[1:, 0]
-    points = steps.cumsum(axis=0)[np.append(turns, True)]
-    return np.asarray(np.vstack([(0, 0), points]) / points[-1])

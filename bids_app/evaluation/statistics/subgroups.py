@@ -13,33 +13,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from bids_app.evaluation.statistics import metrics
-from bids_app.evaluation.statistics.bootstrap import resample
-from bids_app.evaluation.statistics.measures import Predictions, split
+from bids_app.evaluation.statistics.metrics import level_rows, metric_names, with_bounds
+from bids_app.evaluation.statistics.predictions import Predictions, concatenate, split
 from bids_app.records.arrays import AnyArray
+from bids_app.scoring.bootstrap import resample, units_of
 
 UNKNOWN = "(missing)"
-FEWEST_PEOPLE = 3  # of each class, for a level to be tested
+FEWEST_PEOPLE = 3  # in each class, for a level to be tested
 
 
 def levels_of(values: "pd.Series[Any]") -> "pd.Categorical[str]":
     """Categories as they are, and numbers in thirds unless they have three values or fewer."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        names, order = values.astype(object), list(values.cat.categories)
+        levels = values
+        order = list(values.cat.categories)
     else:
-        cuts = (
-            values.quantile([1 / 3, 2 / 3], "lower").to_numpy()
-            if values.nunique() > 3
-            else np.unique(values.dropna())
-        )
-        part = values.groupby(np.where(values.isna(), np.nan, cuts.searchsorted(values)))
-        spans = part.agg(
-            lambda each: " to ".join(f"{v:g}" for v in np.unique([each.min(), each.max()]))
-        )
-        names, order = part.ngroup().map(dict(enumerate(spans))), list(spans)
-    return pd.Categorical(
-        names.astype(object).fillna(UNKNOWN), list(dict.fromkeys([*order, UNKNOWN]))
-    )
+        levels, order = _in_thirds(values)
+    categories = list(dict.fromkeys([*order, UNKNOWN]))
+    return pd.Categorical(levels.astype(object).fillna(UNKNOWN), categories)
 
 
 def subgroup_table(
@@ -49,53 +40,81 @@ def subgroup_table(
     seed: int,
     widening: float,
 ) -> pd.DataFrame:
-    """The `subgroups` table. A column has the level of each sample, in every repeat's order."""
-    names, rows = metrics.metric_names(classes), []
-    for method, numbered in split(predictions, classes).items():
-        repeats = list(numbered.values())
-        weights = resample(repeats[0].person.max() + 1, seed)
-        for column, levels in columns.items():
-            texts = np.asarray(levels, str)
-            found = {r[0]: r for r in metrics.level_rows(repeats, texts, names, weights, widening)}
-            p_values = _difference(repeats, texts)
+    """The `subgroups` table. Each of `columns` holds the level of every sample.
+
+    They are indexed by the predictions' `sample`, or without it by position within a repeat.
+    """
+    metrics = metric_names(classes)
+    draws = resample(units_of(predictions).max() + 1, seed)
+    rows = []
+    for method, repeat_by_number in split(predictions, classes).items():
+        repeats = list(repeat_by_number.values())
+        for column, categorical in columns.items():
+            levels = np.asarray(categorical, str)
+            levels_by_repeat = [levels[repeat.sample] for repeat in repeats]
+            scored = level_rows(repeats, levels_by_repeat, metrics, draws, widening)
+            row_by_level = {row[0]: row for row in scored}
+            p_values = _difference(repeats, levels)
             rows += [
-                (method, column, *found[level], p_values.get(level, np.nan))
-                for level in levels.categories
-                if level in found
+                (method, column, *row_by_level[level], p_values.get(level, np.nan))
+                for level in categorical.categories
+                if level in row_by_level
             ]
-    header = ["method", "column", "level", "n", *metrics.with_bounds(names), "p_value"]
+    header = ["method", "column", "level", "n", *with_bounds(metrics), "p_value"]
     return pd.DataFrame(rows, columns=header)
 
 
+def _in_thirds(values: "pd.Series[float]") -> tuple["pd.Series[Any]", list[str]]:
+    """The name of each value's range, such as "8 to 10.5", and those names in ascending order."""
+    if values.nunique() > 3:
+        cuts = values.quantile([1 / 3, 2 / 3], "lower").to_numpy()
+    else:
+        cuts = np.unique(values.dropna())
+    thirds = values.groupby(np.where(values.isna(), np.nan, cuts.searchsorted(values)))
+    names = [_range_name(third) for _, third in thirds]
+    return thirds.ngroup().map(dict(enumerate(names))), names
+
+
+def _range_name(values: "pd.Series[float]") -> str:
+    return " to ".join(f"{end:g}" for end in np.unique([values.min(), values.max()]))
+
+
 def _difference(repeats: list[Predictions], levels: AnyArray) -> dict[str, float]:
-    """An F-test of equal balanced accuracy (or mean absolute error), for each level that it covers.
+    """The p-value of the F-test that the levels score alike, for each level that took part.
 
     Variances are pooled over the levels, so a small one that made no error is not taken as certain.
     """
-    first = repeats[0]
-    errors = [
-        r.truth != r.predicted if r.n_classes else abs(r.truth - r.predicted) for r in repeats
-    ]
-    table = pd.DataFrame(
-        {
-            "level": levels,
-            "class": first.truth if first.n_classes else 0,
-            "person": first.person,
-            "error": np.mean(errors, axis=0),
-        }
-    )[levels != UNKNOWN]
-    people = table.groupby(["level", "class", "person"])["error"].mean()
-    sizes = (
-        people.groupby(["level", "class"]).size().unstack(fill_value=0) if len(people) else table
-    )
-    sizes = sizes[(sizes >= FEWEST_PEOPLE).all(axis=1)] if len(people) else sizes
+    errors = _unit_errors(repeats, levels)
+    if errors.empty:
+        return {}
+    sizes = errors.groupby(["level", "class"]).size().unstack(fill_value=0)
+    sizes = sizes[(sizes >= FEWEST_PEOPLE).all(axis=1)]
     if len(sizes) < 2:
         return {}
-    cells = people.loc[list(sizes.index)].groupby(["level", "class"])
-    means = cells.mean().unstack().to_numpy().sum(axis=1)
-    counts = sizes.to_numpy()
-    freedom = (counts - 1).sum(axis=0)
-    pooled = (cells.var().unstack().to_numpy() * (counts - 1)).sum(axis=0) / freedom
-    weights = 1 / np.maximum((pooled / counts).sum(axis=1), 1e-20)
-    f = weights @ np.square(means - np.average(means, weights=weights)) / (len(means) - 1)
-    return dict.fromkeys(sizes.index, float(fdtrc(len(means) - 1, freedom.sum(), f)))
+    cells = errors.loc[list(sizes.index)].groupby(["level", "class"])
+    counts = sizes.to_numpy()  # levels x classes
+    class_df = (counts - 1).sum(axis=0)
+    class_variances = (cells.var().unstack().to_numpy() * (counts - 1)).sum(axis=0) / class_df
+    level_errors = cells.mean().unstack().to_numpy().sum(axis=1)
+    precisions = 1 / np.maximum((class_variances / counts).sum(axis=1), 1e-20)
+    deviations = level_errors - np.average(level_errors, weights=precisions)
+    level_df = len(level_errors) - 1
+    f = precisions @ np.square(deviations) / level_df
+    return dict.fromkeys(sizes.index, float(fdtrc(level_df, class_df.sum(), f)))
+
+
+def _unit_errors(repeats: list[Predictions], levels: AnyArray) -> "pd.Series[float]":
+    """The mean error by level, class and unit. Each sample counts once, with its mean error."""
+    pooled = concatenate(repeats)
+    table = pd.DataFrame(
+        {"level": levels[pooled.sample], "unit": pooled.unit, "sample": pooled.sample}
+    )
+    if pooled.n_classes:
+        table["class"] = pooled.truth
+        table["error"] = pooled.truth != pooled.predicted
+    else:
+        table["class"] = 0
+        table["error"] = np.abs(pooled.truth - pooled.predicted)
+    table = table[table["level"] != UNKNOWN]
+    sample_errors = table.groupby(["level", "class", "unit", "sample"])["error"].mean()
+    return sample_errors.groupby(["level", "class", "unit"]).mean()

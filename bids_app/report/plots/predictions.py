@@ -1,20 +1,34 @@
 """How one method's predictions compare with the truth."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 from bids_app.report.plots import style
 from bids_app.report.plots.basic import heat_map, scatter
 from bids_app.report.plots.style import BLUE, GREY, PALE, RED, Key, styled
 from bids_app.report.words import METRICS, class_name, percent, plain
+from bids_app.scoring import bootstrap
+from bids_app.scoring.roc import resampled_roc_curve
 
-_RESAMPLES, _MOST_REPEATS = 400, 10  # for the ROC's band
+# A band that is only looked at needs less precision than the metrics' intervals.
+_BAND_DRAWS = 400
+_MOST_BAND_REPEATS = 10
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
+
+
+class _MeanRoc(NamedTuple):
+    """True positive rates at `_FALSE_POSITIVE_RATES`, and the area under them."""
+
+    curve: Floats
+    low: Floats
+    high: Floats
+    auc: float
 
 
 @styled
@@ -23,7 +37,7 @@ def plot_roc(
     classes: Sequence[str],
     method: str | None = None,
     *,
-    widening: float = 2**0.5,
+    widening: float = bootstrap.WIDENING,
 ) -> Figure:
     """Mean ROC curve over the repeats, with a pointwise 95% band from resampling participants.
 
@@ -53,53 +67,69 @@ def plot_roc(
     'b: AUC 0.750'
     """
     rows, title = style.one_method(predictions, method)
-    people = pd.factorize(rows["unit" if "unit" in rows else "participant_id"])[0]
-    count, true = people.max() + 1, rows["true"].map(plain).to_numpy()
-    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    repeat = rows["repeat"].to_numpy() if "repeat" in rows else np.zeros(len(rows))
-    repeats = [repeat == each for each in np.unique(repeat)]
-    curves, keys = [], list[Key]()
-    for place, name in enumerate(map(plain, classes[-1:] if len(classes) == 2 else classes)):
+    units = bootstrap.units_of(rows)
+    true = rows["true"].map(plain).to_numpy()
+    repeat_numbers = rows["repeat"].to_numpy() if "repeat" in rows else np.zeros(len(rows))
+    shown_classes = classes[-1:] if len(classes) == 2 else classes
+    curves = []
+    keys: list[Key] = []
+    for index, name in enumerate(map(plain, shown_classes)):
         scores = rows["score" if len(classes) == 2 else f"score_{name}"].to_numpy(float)
-        positive = true == name
-        if positive.all() or not positive.any():
-            continue
-        own = [_rates(positive[r], scores[r], np.ones((1, r.sum()), int)) for r in repeats]
-        resampled = [
-            _on_grid(*_rates(positive[r], scores[r], weights[:, people[r]]))
-            for r in repeats[:_MOST_REPEATS]
-        ]
-        mean = np.mean([_on_grid(*rates)[0] for rates in own], axis=0)
-        ends = np.percentile(np.mean(resampled, axis=0), [2.5, 97.5], axis=0)
-        curves.append((mean, np.clip(mean + widening * (ends - mean), 0, 1), place))
-        area = np.mean([np.trapezoid(found[0], false[0]) for false, found in own])
-        keys.append((f"{class_name(name)}: AUC {area:.3f}", style.line(style.colour(place))))
+        roc = _mean_roc(true == name, scores, units, repeat_numbers, widening)
+        if roc is not None:
+            colour = style.colour(index)
+            curves.append((roc, colour))
+            keys.append((f"{class_name(name)}: AUC {roc.auc:.3f}", style.line(colour)))
     figure, axes = style.chart(215, title, [*keys, ("Chance", style.line(GREY, dashed=True))])
     _unit_square(axes, "1 \N{MINUS SIGN} specificity (%)", "Sensitivity (%)")
-    for mean, band, place in curves:
-        shade = style.colour(place)
-        axes.fill_between(_FALSE_POSITIVE_RATES, *band, color=shade, alpha=0.18, linewidth=0)
-        axes.plot(np.r_[0, _FALSE_POSITIVE_RATES], np.r_[0, mean], color=shade)
+    for roc, colour in curves:
+        axes.fill_between(
+            _FALSE_POSITIVE_RATES, roc.low, roc.high, color=colour, alpha=0.18, linewidth=0
+        )
+        axes.plot(np.r_[0, _FALSE_POSITIVE_RATES], np.r_[0, roc.curve], color=colour)
     return figure
 
 
-def _rates(positive: Mask, scores: Floats, weights: Indices) -> tuple[Floats, Floats]:
-    """False and true positive rates at each threshold, for each row of weights."""
-    order = np.argsort(-scores)
-    ends = np.append(np.diff(scores[order]) != 0, True)  # tied scores pass a threshold together
-    counts = np.array([(weights * kind)[:, order].cumsum(axis=1) for kind in (~positive, positive)])
-    counts = counts[:, (counts[..., -1] > 0).all(axis=0)]  # a resample may lack a class
-    false, found = np.pad(counts[..., ends] / counts[..., -1:], [(0, 0), (0, 0), (1, 0)])
-    return false, found
+def _mean_roc(
+    positive: Mask, scores: Floats, units: Indices, repeat_numbers: AnyArray, widening: float
+) -> _MeanRoc | None:
+    """The mean over the repeats that tested both positives and negatives, or None if none did."""
+    from bids_app.scoring.auc import auc  # loads numba, which a participant's report does not need
+
+    repeats = [repeat_numbers == number for number in np.unique(repeat_numbers)]
+    repeats = [rows for rows in repeats if positive[rows].any() and not positive[rows].all()]
+    if not repeats:
+        return None
+
+    def mean_curves(chosen: list[Mask], draws: Floats) -> Floats:
+        curves = [_roc_on_grid(positive[rows], scores[rows], units[rows], draws) for rows in chosen]
+        return bootstrap.mean_over_repeats(curves, [units[rows] for rows in chosen])
+
+    draws = bootstrap.resample(units.max() + 1, seed=0, n_draws=_BAND_DRAWS)
+    curve = mean_curves(repeats, draws[:, :1])[:, 0]
+    # A few repeats can stand for all only if they test the same people.
+    same_people = bootstrap.same_in_every_repeat([units[rows] for rows in repeats])
+    resampled = mean_curves(repeats[:_MOST_BAND_REPEATS] if same_people else repeats, draws)
+    resampled[:, 0] = curve
+    low, high = np.clip(bootstrap.interval(resampled, widening), 0, 1)
+    area = np.mean([auc(positive[rows], scores[rows]) for rows in repeats])
+    return _MeanRoc(curve, low, high, float(area))
 
 
-def _on_grid(false: Floats, found: Floats) -> Floats:
-    return np.array([np.interp(_FALSE_POSITIVE_RATES, *c) for c in zip(false, found, strict=True)])
+def _roc_on_grid(positive: Mask, scores: Floats, units: Indices, draws: Floats) -> Floats:
+    """True positive rates, `_FALSE_POSITIVE_RATES` x draws. NaN in a draw that lacks a class."""
+    false_rates, true_rates = resampled_roc_curve(positive, scores, units, draws)
+    curves = np.full((len(_FALSE_POSITIVE_RATES), draws.shape[1]), np.nan)
+    for draw in np.flatnonzero(np.isfinite(false_rates[-1] + true_rates[-1])):
+        curves[:, draw] = np.interp(
+            _FALSE_POSITIVE_RATES, false_rates[:, draw], true_rates[:, draw]
+        )
+    return curves
 
 
-def _unit_square(axes: Axes, x: str, y: str) -> None:
+def _unit_square(axes: Axes, xlabel: str, ylabel: str) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)
-    axes.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), box_aspect=1)
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), box_aspect=1)
     style.as_percent(axes.xaxis)
     style.as_percent(axes.yaxis)
 
@@ -130,17 +160,24 @@ def plot_calibration(
     'Predicted probability (%)'
     """
     rows, title = style.one_method(calibration, method)
-    curves = list(rows.groupby("class", sort=False))
+    by_class = list(rows.groupby("class", sort=False))
     keys: list[Key] = [
-        (class_name(c), style.dot(style.colour(k))) for k, (c, _) in enumerate(curves)
+        (class_name(name), style.dot(style.colour(index)))
+        for index, (name, _) in enumerate(by_class)
     ]
     keys.append(("Perfect calibration", style.line(GREY, dashed=True)))
     figure, axes = style.chart(215, title, keys)
     _unit_square(axes, "Predicted probability (%)", "Observed proportion (%)")
-    for k, (_, bins) in enumerate(curves):
-        x, y, areas = bins["probability"], bins[observed], 3 + 70 * bins["n"] / rows["n"].max()
+    for index, (_, bins) in enumerate(by_class):
         axes.scatter(
-            x, y, areas, color=style.colour(k), alpha=0.8, linewidths=0, clip_on=False, zorder=3
+            bins["probability"],
+            bins[observed],
+            s=3 + 70 * bins["n"] / rows["n"].max(),
+            color=style.colour(index),
+            alpha=0.8,
+            linewidths=0,
+            clip_on=False,
+            zorder=3,
         )
     return figure
 
@@ -173,18 +210,28 @@ def plot_confusion(confusion: pd.DataFrame, method: str | None = None) -> Figure
     table = rows.pivot_table("count", "true", "predicted")
     means = table.reindex(index=classes, columns=classes).fillna(0).to_numpy(float)
     shares = means / np.maximum(means.sum(axis=1, keepdims=True), 1e-9)
-    counts = np.floor(means)
-    spare = (means - counts).sum(axis=1, keepdims=True).round()
-    counts += np.argsort(np.argsort(counts - means, axis=1), axis=1) < spare  # largest remainders
+    counts = _round_keeping_row_totals(means)
 
-    def written(row: int, column: int) -> str:
-        share = f"\n({percent(shares[row, column], 0)})" if len(classes) < 7 else ""
-        return f"{counts[row, column]:,.0f}{share}" * (len(classes) < 15)
+    def cell_text(row: int, column: int) -> str:
+        """The more classes there are, the less fits in a cell."""
+        count = f"{counts[row, column]:,.0f}"
+        if len(classes) < 7:
+            return f"{count}\n({percent(shares[row, column], 0)})"
+        return count if len(classes) < 15 else ""
 
     figure, axes = style.chart(215, title)
-    heat_map(axes, shares, classes, classes, written, (0, 1))
+    heat_map(axes, shares, classes, classes, cell_text, (0, 1))
     axes.set(xlabel="Predicted class", ylabel="True class")
     return figure
+
+
+def _round_keeping_row_totals(means: Floats) -> Floats:
+    """Round down, then round up the cells with the largest remainders until each row adds up."""
+    floors = np.floor(means)
+    remainders = means - floors
+    shortfalls = remainders.sum(axis=1, keepdims=True).round()
+    ranks = np.argsort(np.argsort(-remainders, axis=1), axis=1)
+    return np.asarray(floors + (ranks < shortfalls))
 
 
 @styled
@@ -216,11 +263,14 @@ def plot_predicted(
     scan = [rows[key].map(plain) for key in ("participant_id", "session_id", "task") if key in rows]
     means = rows[["true", "predicted"]].astype(float).groupby(scan).mean()
     figure, axes = style.chart(215, title, [("Perfect prediction", style.line(GREY, dashed=True))])
-    ends = [means.min(axis=None), means.max(axis=None)]
-    axes.plot(np.array(ends), np.array(ends), color=GREY, linestyle="--", linewidth=0.8)
+    limits = np.array([means.min(axis=None), means.max(axis=None)])
+    axes.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.8)
     scatter(axes, means["true"].to_numpy(), means["predicted"].to_numpy(), BLUE)
-    x, y = (style.wrapped(f"{kind} {target}", 170) for kind in ("Observed", "Predicted"))
-    axes.set(xlabel=x, ylabel=y, box_aspect=1)
+    axes.set(
+        xlabel=style.wrapped(f"Observed {target}", 170),
+        ylabel=style.wrapped(f"Predicted {target}", 170),
+        box_aspect=1,
+    )
     return figure
 
 

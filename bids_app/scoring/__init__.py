@@ -1,0 +1,1 @@
+"""The ROC curve, its area and the bootstrap, which the evaluation and the report both use."""
