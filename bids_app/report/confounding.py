@@ -14,9 +14,9 @@ def site_p(findings: Findings) -> float:
     if findings.regress:
         return _kruskal(people["true"], people["site"])
     counts = pd.crosstab(people["site"], people["true"]).to_numpy()
-    return (
-        float(chi2_contingency(counts, correction=False).pvalue) if min(counts.shape) > 1 else nan
-    )
+    if min(counts.shape) < 2:
+        return nan
+    return float(chi2_contingency(counts, correction=False).pvalue)
 
 
 def motion_p(findings: Findings) -> float:
@@ -33,4 +33,5 @@ def motion_p(findings: Findings) -> float:
 def _kruskal(values: "pd.Series[float]", groups: "pd.Series[str]") -> float:
     if groups.nunique() < 2 or values.nunique() < 2:
         return nan
-    return float(kruskal(*(own.to_numpy() for _, own in values.groupby(groups))).pvalue)
+    by_group = [members.to_numpy() for _, members in values.groupby(groups)]
+    return float(kruskal(*by_group).pvalue)

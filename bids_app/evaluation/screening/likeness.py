@@ -1,4 +1,4 @@
-"""How alike every two scans' networks are, and which of them stand out together."""
+"""How alike every two scans' networks are, and which scans may be one person's or relatives'."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -12,105 +12,130 @@ from scipy.special import stdtrit
 from bids_app.evaluation.steps.training import group_rows
 from bids_app.records.arrays import Floats, Indices
 
-SMALLEST_SITE = 8  # a smaller one's mean would take its people's own likeness with it
-FALSE_ALARMS = 0.01  # the chance of any tie among strangers, were their likeness normal
-COMMON, LENIENT = 0.2, 2.5  # once this share of scans is clearly tied, so many SDs are enough
-MARGIN = 1.5  # SDs by which a clear group is nearer than anyone else
-FAMILY, FEWEST_GROUPS = 8, 5  # a group has at most so many scans, and a fifth of the cohort
-ONE_PERSON, FEWEST_LARGE_GROUPS = 0.2, 8  # unless they correlate as one person's do
+SMALLEST_SITE = 8  # subtracting a smaller site's mean would remove its people's own likeness
+FALSE_ALARMS = 0.01  # the chance of grouping any strangers, if their likeness were normal
+CLEAR_MARGIN = 1.5  # SDs by which a clear group's scans are nearer each other than anyone else
+# Once this share of the scans is in clear groups, the lenient threshold (in SDs) is enough.
+COMMON_SHARE = 0.2
+LENIENT_THRESHOLD = 2.5
+# A group has at most this many scans, and at most a fifth of the cohort.
+LARGEST_FAMILY = 8
+FEWEST_GROUPS = 5
+# A larger one, of up to an eighth of the cohort, must correlate as one person's scans do.
+ONE_PERSON_R = 0.2
+FEWEST_LARGE_GROUPS = 8
+MAD_TO_SD = 1.4826
 
 
 class Likeness(NamedTuple):
-    """Samples x samples."""
+    """Both matrices are samples x samples."""
 
-    r: Floats  # the correlation of what sets two networks apart from their site's mean
+    r: Floats  # the correlation of two networks' deviations from their sites' means
     z: Floats  # in robust SDs above the two scans' usual likeness to others
 
     @classmethod
     def of(cls, networks: Floats, sites: Indices) -> Self:
-        count, nodes, _ = networks.shape
-        edges = networks.reshape(count, -1).take(np.flatnonzero(~np.tri(nodes, dtype=bool)), axis=1)
-        del networks  # the caller's copy is twice the size
-        _centre(edges)
-        for rows in group_rows(np.arange(count), sites):
-            if SMALLEST_SITE <= len(rows) < count:
-                edges[rows] = _centre(edges[rows])
-        r = _normalised(edges @ edges.T)
+        n_samples, n_nodes, _ = networks.shape
+        upper_triangle = np.flatnonzero(~np.tri(n_nodes, dtype=bool))
+        edges = networks.reshape(n_samples, -1).take(upper_triangle, axis=1)
+        del networks  # frees twice as much memory as the edges take
+        _centre_in_place(edges)
+        for rows in group_rows(np.arange(n_samples), sites):
+            if SMALLEST_SITE <= len(rows) < n_samples:
+                edges[rows] = _centre_in_place(edges[rows])
+        r = _unit_diagonal(edges @ edges.T)
         del edges
-        # Given all the other scans, what many share (a scanner, motion, a diagnosis) counts for
-        # little. That also weakens a large group, so the plain correlation keeps half the say.
-        partial = -_normalised(inv(r + np.eye(len(r), dtype=r.dtype) + 5 / len(r)))
-        return cls(r, _standardised(_standardised(r) + _standardised(partial)))
+        # The partial correlation discounts what many scans share: a scanner, motion, a diagnosis.
+        # It is averaged with the Pearson correlation, because it also weakens a large true group.
+        regularised = r + np.eye(n_samples, dtype=r.dtype) + 5 / n_samples
+        partial = -_unit_diagonal(inv(regularised))
+        return cls(r, _robust_z(_robust_z(r) + _robust_z(partial)))
 
     def groups(self, known: Indices) -> tuple[list[Indices], list[Indices]]:
-        """Sets of scans that are far more alike than strangers are, and those beyond doubt.
+        """The sets of scans that are far more alike than strangers, and those beyond doubt.
 
-        Repeat scans that are `known` already are no sign that there are others.
+        `known` is each scan's group so far. Repeat scans that it groups already are no sign that
+        the cohort has others.
         """
-        count, everyone = len(self.z), np.arange(len(self.z))
-        freedom = count**2 / 24  # a small cohort's SD is itself uncertain
-        strict, loose = -stdtrit(freedom, 2 * FALSE_ALARMS / np.array([count**2, count]))
-        new = (rows for rows in self._clusters(everyone, 0, loose, strict) if np.ptp(known[rows]))
-        clear = list(filter(self._stands_apart, new))
-        repeated = len(clear) > 2 and sum(map(len, clear)) >= COMMON * count
-        found = list(self._clusters(everyone, 0, LENIENT if repeated else strict, strict))
-        return found, [rows for rows in found if repeated or self._stands_apart(rows, strict)]
+        n_samples = len(self.z)
+        everyone = np.arange(n_samples)
+        df = n_samples**2 / 24  # a small cohort's SD is itself uncertain
+        # The strict threshold is corrected for the number of pairs, and the loose one for scans.
+        n_tests = np.array([n_samples**2, n_samples])
+        strict, loose = -stdtrit(df, 2 * FALSE_ALARMS / n_tests)
+        clear_new_groups = [
+            rows
+            for rows in self._clusters(everyone, 0, loose, strict)
+            if np.ptp(known[rows]) and self._stands_apart(rows, CLEAR_MARGIN)
+        ]
+        n_grouped = sum(map(len, clear_new_groups))
+        groups_are_common = len(clear_new_groups) > 2 and n_grouped >= COMMON_SHARE * n_samples
+        threshold = LENIENT_THRESHOLD if groups_are_common else strict
+        likely = list(self._clusters(everyone, 0, threshold, strict))
+        certain = [rows for rows in likely if groups_are_common or self._stands_apart(rows, strict)]
+        return likely, certain
 
-    def _stands_apart(self, rows: Indices, margin: float = MARGIN) -> bool:
-        """Scans of one scanner shade into each other, where a family's have no one else near."""
-        nearest = np.delete(self.z[rows], rows, axis=1).max(axis=1)
-        return bool(self.typical(self.z, rows) - nearest.mean() >= margin)
+    def _stands_apart(self, rows: Indices, margin: float) -> bool:
+        """One scanner's scans shade into the others, whereas a family's have no one else near."""
+        nearest_outsiders = np.delete(self.z[rows], rows, axis=1).max(axis=1)
+        return bool(self.typical(self.z, rows) - nearest_outsiders.mean() >= margin)
 
     def _clusters(
-        self, rows: Indices, usual: float, cut: float, strict: float
+        self, rows: Indices, baseline: float, threshold: float, strict: float
     ) -> Iterator[Indices]:
+        """The clusters of `rows` whose mean likeness exceeds `baseline` by `threshold`.
+
+        One that is too large for a family may be a scanner's, and is searched again with `strict`.
+        """
         z = self.z[np.ix_(rows, rows)]
         tree = linkage(squareform(z.max() - z, checks=False), "average")
-        for own in group_rows(rows, fcluster(tree, z.max() - usual - cut, "distance")):
-            if len(own) < 2:
+        labels = fcluster(tree, z.max() - baseline - threshold, "distance")
+        for cluster in group_rows(rows, labels):
+            if len(cluster) < 2:
                 continue
-            if self._could_be_related(own):
-                yield own
-            elif (level := self.typical(self.z, own)) > usual:  # a scanner: look within it
-                yield from self._clusters(own, level, strict, strict)
+            if self._could_be_related(cluster):
+                yield cluster
+                continue
+            cluster_baseline = self.typical(self.z, cluster)
+            if cluster_baseline > baseline:
+                yield from self._clusters(cluster, cluster_baseline, strict, strict)
 
     def _could_be_related(self, rows: Indices) -> bool:
-        if len(rows) <= min(FAMILY, len(self.z) / FEWEST_GROUPS):
+        if len(rows) <= min(LARGEST_FAMILY, len(self.z) / FEWEST_GROUPS):
             return True
-        few = len(rows) <= len(self.z) / FEWEST_LARGE_GROUPS
-        return few and self.typical(self.r, rows) >= ONE_PERSON
+        small_enough = len(rows) <= len(self.z) / FEWEST_LARGE_GROUPS
+        return small_enough and self.typical(self.r, rows) >= ONE_PERSON_R
 
     @staticmethod
     def typical(values: Floats, rows: Indices) -> float:
-        return float(np.median(among(values, rows)))
+        """The median of a samples x samples matrix over the pairs of these rows."""
+        first, second = np.triu_indices(len(rows), 1)
+        return float(np.median(values[rows[first], rows[second]]))
 
 
-def among(values: Floats, rows: Indices) -> Floats:
-    """The value of each pair of these rows."""
-    first, second = np.triu_indices(len(rows), 1)
-    return values[rows[first], rows[second]]
-
-
-def _centre(edges: Floats) -> Floats:
-    """In place. A missing edge is taken to be the mean."""
-    gaps = np.isnan(edges)
-    edges[gaps] = 0
-    edges -= edges.sum(axis=0) / np.maximum(len(edges) - gaps.sum(axis=0), 1).astype(edges.dtype)
-    edges[gaps] = 0
+def _centre_in_place(edges: Floats) -> Floats:
+    """Subtract each edge's mean. A missing edge is taken to be the mean."""
+    missing = np.isnan(edges)
+    edges[missing] = 0
+    n_known = np.maximum(len(edges) - missing.sum(axis=0), 1)
+    edges -= edges.sum(axis=0) / n_known.astype(edges.dtype)
+    edges[missing] = 0
     return edges
 
 
-def _normalised(products: Floats) -> Floats:
-    size = np.sqrt(np.maximum(products.diagonal(), 1e-30))
-    return np.asarray(products / size / size[:, None])
+def _unit_diagonal(products: Floats) -> Floats:
+    norms = np.sqrt(np.maximum(products.diagonal(), 1e-30))
+    return np.asarray(products / norms / norms[:, None])
 
 
-def _standardised(values: Floats) -> Floats:
-    others = slice(None, None, len(values) // 256 + 1)  # enough for a median
-    usual = np.median(values[:, others], axis=1)
-    surplus = values - (usual + usual[:, None]) / 2
-    spread = 1.4826 * np.median(np.abs(surplus[:, others]), axis=1)
-    spread = np.sqrt(np.maximum((spread + np.median(spread)) / 2, 1e-6))
-    z = surplus / spread / spread[:, None]
+def _robust_z(likeness: Floats) -> Floats:
+    """Standardise each pair by its two scans' medians and median absolute deviations."""
+    step = len(likeness) // 256 + 1  # 256 columns are enough for a median
+    medians = np.median(likeness[:, ::step], axis=1)
+    deviations = likeness - (medians + medians[:, None]) / 2
+    sds = MAD_TO_SD * np.median(np.abs(deviations[:, ::step]), axis=1)
+    # Each SD is shrunk halfway to the cohort's, and a pair takes the geometric mean of its two.
+    root_sds = np.sqrt(np.maximum((sds + np.median(sds)) / 2, 1e-6))
+    z = deviations / root_sds / root_sds[:, None]
     np.fill_diagonal(z, 0)
     return np.asarray(z)

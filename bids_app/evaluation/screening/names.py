@@ -9,60 +9,68 @@ import numpy as np
 from bids_app.records.arrays import Indices
 
 WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
-# Said of a scan, and followed by its number or letter; or standing alone.
-COUNTED = re.compile(
+# These mark a repeat scan when a number or a letter follows, as in run2 or visitB.
+NUMBERED_MARK = re.compile(
     r"run|visit|ses|sess|session|scan|rest|time|timepoint|tp|wave|rep|day|week|month"
 )
-ALONE = re.compile(r"pre|post|retest|rescan|repeat|baseline|bl|followup|follow|fu|before|after")
+# These mark a repeat scan by themselves.
+BARE_MARK = re.compile(r"pre|post|retest|rescan|repeat|baseline|bl|followup|follow|fu|before|after")
 MOST_WORDS = 12
 
-Key = tuple[str, ...]
+Words = tuple[str, ...]
 
 
 def repeats(names: Sequence[str]) -> list[Indices]:
-    """Sets of names that agree but for a mark of repetition: P01_run1 and P01_run2, or P01."""
-    return _sharing([_unmarked(_words(name)) for name in names])
+    """Sets of names that differ only in the mark of a repeat scan: P01_run1, P01_run2 and P01."""
+    return _rows_sharing([_without_marks(_words(name)) for name in names])
 
 
 def stems(names: Sequence[str]) -> Iterator[list[Indices]]:
-    """For each way to cut the names, the sets that share a part. The data must say which is right.
+    """For each way to take a part of the names, the sets of names that share that part.
 
-    EC01 and EO01 may be one person, where siteA_01 and siteB_01 are two.
+    Only the data can say which way is right: EC01 and EO01 may be one person, whereas siteA_01 and
+    siteB_01 are two.
     """
-    words = [_words(name) for name in names]
-    numbers = [tuple(filter(str.isdigit, each)) for each in words]
-    for cut in range(1, min(max(map(len, words)), MOST_WORDS) + 1):
-        yield _sharing([each[:cut] for each in words])
-        yield _sharing([each[-cut:] for each in words])
-        yield _sharing([each[: cut - 1] + each[cut:] for each in words])
-        yield _sharing([each[cut - 1 : cut] for each in numbers])
-    yield _sharing([(name[:-1],) for name in names])  # 1011 and 1012; 101A and 101B
+    split_names = [_words(name) for name in names]
+    name_numbers = [tuple(filter(str.isdigit, words)) for words in split_names]
+    longest = min(max(map(len, split_names)), MOST_WORDS)
+    for n in range(1, longest + 1):
+        first_words = [words[:n] for words in split_names]
+        last_words = [words[-n:] for words in split_names]
+        all_but_nth_word = [words[: n - 1] + words[n:] for words in split_names]
+        nth_number = [numbers[n - 1 : n] for numbers in name_numbers]
+        yield from map(_rows_sharing, (first_words, last_words, all_but_nth_word, nth_number))
+    yield _rows_sharing([(name[:-1],) for name in names])  # 1011 and 1012; 101A and 101B
 
 
-def _words(name: str) -> Key:
+def _words(name: str) -> Words:
+    """The words and numbers of a name, without case or leading zeros."""
     words = (word.casefold() for word in WORD.findall(name.removeprefix("sub-")))
     return tuple(word.lstrip("0") or "0" for word in words)
 
 
-def _unmarked(words: Key) -> Key:
-    """Without the marks, if a number is left to say who it is: scan01 and scan02 are strangers."""
-    kept, place = [], 0
-    while place < len(words):
-        word, following = words[place], words[place + 1 : place + 2]
-        if (
-            COUNTED.fullmatch(word)
-            and following
-            and (following[0].isdigit() or len(following[0]) == 1)
-        ):
-            place += 1
-        elif not ALONE.fullmatch(word):
+def _without_marks(words: Words) -> Words:
+    """Empty if removing the marks leaves no number to say who it is: scan01 is not scan02."""
+    kept = []
+    position = 0
+    while position < len(words):
+        word = words[position]
+        following = words[position + 1] if position + 1 < len(words) else ""
+        if NUMBERED_MARK.fullmatch(word) and (following.isdigit() or len(following) == 1):
+            position += 2
+            continue
+        if not BARE_MARK.fullmatch(word):
             kept.append(word)
-        place += 1
-    return tuple(kept) if len(kept) == len(words) or any(map(str.isdigit, kept)) else ()
+        position += 1
+    had_marks = len(kept) < len(words)
+    if had_marks and not any(word.isdigit() for word in kept):
+        return ()
+    return tuple(kept)
 
 
-def _sharing(keys: Sequence[Key]) -> list[Indices]:
-    rows = defaultdict(list)
+def _rows_sharing(keys: Sequence[Words]) -> list[Indices]:
+    """The rows of each key that occurs more than once. An empty key matches nothing."""
+    rows_by_key = defaultdict(list)
     for row, key in enumerate(keys):
-        rows[key].append(row)
-    return [np.array(own) for key, own in rows.items() if key and len(own) > 1]
+        rows_by_key[key].append(row)
+    return [np.array(rows) for key, rows in rows_by_key.items() if key and len(rows) > 1]

@@ -1,4 +1,4 @@
-"""How closely a figure goes with the target."""
+"""How strongly a possible confound is associated with the target, by Mann and Whitney's test."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -9,84 +9,112 @@ from scipy.special import ndtri
 
 from bids_app.evaluation.steps.training import group_rows
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
+from bids_app.scoring.auc import count_pairs
 
-GIVES_AWAY = 0.95  # an AUC
-GIVES_BY_CHANCE, TIED_BY_CHANCE = 0.002, 0.005  # one-sided, over all contrasts
-SPLITS = np.linspace(1 / 3, 2 / 3, 7)  # quantiles at which a numeric target is cut in two
+GIVEAWAY_AUC = 0.95
+# These significance levels are one-sided, and are divided among all the tests.
+GIVEAWAY_ALPHA = 0.002
+ASSOCIATION_ALPHA = 0.005
+CUT_QUANTILES = np.linspace(1 / 3, 2 / 3, 7)  # at which a numeric target is cut in two
 
 
 class Contrast(NamedTuple):
     """Two classes, or the two ends of a numeric target."""
 
     names: tuple[str, str]
-    rows: Indices
-    second: Mask  # of those rows
+    rows: Indices  # the samples on either side
+    second: Mask  # which of those rows are on the second side
 
     def sides(self, values: Floats) -> tuple[Floats, Floats]:
         return values[self.rows[~self.second]], values[self.rows[self.second]]
 
 
 class Tie(NamedTuple):
+    """An association between a confound and a contrast, in either direction."""
+
     auc: float  # from 0.5 up
     z: float
-    gap: float  # between the medians
+    gap: float  # between the two sides' medians
+
+
+class _RankTest(NamedTuple):
+    """The terms of Mann and Whitney's test. They add up over sites."""
+
+    excess: float  # of U over its mean under the null hypothesis
+    variance: float  # of U under the null hypothesis
+    n_pairs: float
+    summed_gap: float  # the difference between the medians, times the number of pairs
+
+    def as_tie(self) -> Tie:
+        z = abs(self.excess) / np.sqrt(self.variance) if self.variance else 0
+        return Tie(0.5 + abs(self.excess) / self.n_pairs, z, abs(self.summed_gap) / self.n_pairs)
 
 
 def contrasts(truth: AnyArray, classes: list[str] | None, target: str) -> list[Contrast]:
-    if not classes:
-        cuts = np.unique(np.quantile(truth, SPLITS, method="lower"))
-        return [
-            Contrast(
-                (f"{target} up to {cut:g}", f"{target} over {cut:g}"),
-                np.arange(len(truth)),
-                truth > cut,
-            )
-            for cut in cuts[cuts < truth.max()]
-        ]
-    return [
-        Contrast((f"class '{a}'", f"class '{b}'"), rows, truth[rows] == second)
-        for (first, a), (second, b) in combinations(enumerate(classes), 2)
-        for rows in [np.flatnonzero((truth == first) | (truth == second))]
-    ]
+    """Every pair of classes, or several cuts through the middle of a numeric target."""
+    return list(_class_pairs(truth, classes) if classes else _target_cuts(truth, target))
 
 
 def gives_away(tie: Tie, tests: int) -> bool:
-    return bool(tie.auc >= GIVES_AWAY and tie.z >= -ndtri(GIVES_BY_CHANCE / tests))
+    """Whether the confound alone separates the two sides almost perfectly, and not by chance."""
+    return bool(tie.auc >= GIVEAWAY_AUC and tie.z >= -ndtri(GIVEAWAY_ALPHA / tests))
 
 
 def is_tied(tie: Tie, tests: int) -> bool:
-    return bool(tie.z >= -ndtri(TIED_BY_CHANCE / tests))
+    """Whether the association is significant, as one of so many tests."""
+    return bool(tie.z >= -ndtri(ASSOCIATION_ALPHA / tests))
 
 
 def ties(values: Floats, contrast: Contrast, sites: Indices) -> Iterator[Tie]:
-    """Over everyone; and within sites, where their own levels could hide it."""
+    """The association over everyone, then within sites, whose differences could hide it.
+
+    Either is left out unless it can compare at least half of the contrast's samples.
+    """
     known = np.isfinite(values[contrast.rows])
-    rows, second = contrast.rows[known], contrast.second[known]
-    for blocks in (0 * sites, sites) if sites.any() else (sites,):
-        strata = group_rows(np.arange(len(rows)), blocks[rows])
-        mixed = [own for own in strata if 0 < second[own].sum() < len(own)]
+    rows = contrast.rows[known]
+    second = contrast.second[known]
+    stratifications = [np.zeros_like(sites)]
+    if sites.any():
+        stratifications.append(sites)
+    for labels in stratifications:
+        strata = group_rows(np.arange(len(rows)), labels[rows])
+        mixed = [stratum for stratum in strata if 0 < second[stratum].sum() < len(stratum)]
         if mixed and 2 * sum(map(len, mixed)) >= len(contrast.rows):
-            terms = [_rank_sum(values[rows[own]], second[own]) for own in mixed]
-            surplus, variance, pairs, gap = np.sum(terms, axis=0)
-            z = abs(surplus) / np.sqrt(variance) if variance else 0
-            yield Tie(0.5 + abs(surplus) / pairs, z, abs(gap) / pairs)
+            tests = [_rank_test(values[rows[stratum]], second[stratum]) for stratum in mixed]
+            yield _RankTest(*np.sum(tests, axis=0)).as_tie()
 
 
 def level_tie(levels: Indices, contrast: Contrast) -> Tie:
-    """For categories: each sample is scored by the classes of the others at its level."""
-    own, second = levels[contrast.rows], contrast.second
-    others = np.bincount(own)[own] - 1
-    shares = (np.bincount(own, second)[own] - second + 0.01 * second.mean()) / (others + 0.01)
-    surplus, variance, pairs, _ = _rank_sum(shares.round(1), second)
-    surplus = max(surplus, 0)  # leaving one out turns a level of no use against its own samples
-    return Tie(0.5 + surplus / pairs, surplus / np.sqrt(variance) if variance else 0, np.inf)
+    """For categories: a sample's score is the second side's share of the others at its level."""
+    levels = levels[contrast.rows]
+    second = contrast.second
+    n_others = np.bincount(levels)[levels] - 1
+    n_others_second = np.bincount(levels, second)[levels] - second
+    # The small prior gives the overall share to a sample that is alone at its level.
+    shares = (n_others_second + 0.01 * second.mean()) / (n_others + 0.01)
+    test = _rank_test(shares.round(1), second)
+    # Leaving a sample out biases its share against its own side, so an AUC under 0.5 means nothing.
+    return test._replace(excess=max(test.excess, 0), summed_gap=np.inf).as_tie()
 
 
-def _rank_sum(values: Floats, second: Mask) -> tuple[float, float, float, float]:
-    """Mann and Whitney's U less its mean; its variance; the pairs; and their sum of gaps."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    count = len(values)
-    ranks = (counts.cumsum() - (counts + count) / 2)[level]
-    pairs = second.sum() * (count - second.sum())
+def _class_pairs(truth: Indices, classes: list[str]) -> Iterator[Contrast]:
+    for first, second in combinations(range(len(classes)), 2):
+        names = f"class '{classes[first]}'", f"class '{classes[second]}'"
+        rows = np.flatnonzero((truth == first) | (truth == second))
+        yield Contrast(names, rows, truth[rows] == second)
+
+
+def _target_cuts(truth: Floats, target: str) -> Iterator[Contrast]:
+    cuts = np.unique(np.quantile(truth, CUT_QUANTILES, method="lower"))
+    for cut in cuts[cuts < truth.max()]:
+        names = f"{target} up to {cut:g}", f"{target} over {cut:g}"
+        yield Contrast(names, np.arange(len(truth)), truth > cut)
+
+
+def _rank_test(values: Floats, second: Mask) -> _RankTest:
+    u, n_pairs = count_pairs(second, values)
+    n = len(values)
+    tied_counts = np.unique(values, return_counts=True)[1]
+    variance = n_pairs * (n**3 - np.sum(tied_counts**3)) / (12 * n * (n - 1))
     gap = np.median(values[second]) - np.median(values[~second])
-    return ranks[second].sum(), pairs * (ranks @ ranks) / count / (count - 1), pairs, pairs * gap
+    return _RankTest(u - n_pairs / 2, variance, n_pairs, float(n_pairs * gap))

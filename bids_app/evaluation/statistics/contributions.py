@@ -28,6 +28,7 @@ agreement between independent studies would be.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ FIGURES = ["frequency", "weight", "pattern"]
 
 @dataclass(frozen=True, eq=False)
 class Contribution:
-    """What one outer fold's model made of its features."""
+    """The features that one outer fold's model selected, and how it weighted them."""
 
     kind: str
     n_nodes: int
@@ -50,6 +51,13 @@ class Contribution:
     node_edges: Indices | None = None  # for dHOFC: the node (cluster) of each edge between regions
 
 
+class _AllFeatures(NamedTuple):
+    """Every feature that any fold could have selected."""
+
+    table: pd.DataFrame  # kind, node_1 and node_2, which is -1 unless the feature is an edge
+    rows_by_kind: dict[str, Indices]  # the table's row for each feature of that kind
+
+
 def contribution_tables(
     method: str,
     contributions: Sequence[Contribution],
@@ -57,93 +65,117 @@ def contribution_tables(
     classes: Sequence[str] | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `features` and `region_weights` tables of `Results`, largest pattern first."""
-    owners = [None] if classes is None else list(classes[-1:] if len(classes) == 2 else classes)
     if not contributions:
         return (
             pd.DataFrame(columns=["method", "class", "kind", "region_1", "region_2", *FIGURES]),
             pd.DataFrame(columns=["method", "region", *FIGURES]),
         )
-    layout, places = _layout(contributions)
-    frequency, (weight, pattern) = np.zeros(len(layout)), np.zeros((2, len(owners), len(layout)))
-    for fold in contributions:
-        rows, sources = _rows(fold, places)
-        frequency[rows] += 1  # once, even for a row that is listed twice
-        for total, values in (weight, fold.weights), (pattern, fold.pattern):
-            if len(rows):
-                np.add.at(total.T, rows, values.T[sources])
-    for total in frequency, weight, pattern:
-        total /= len(contributions)
+    score_classes = np.array(_score_classes(classes), dtype=object)
+    all_features = _all_features(contributions)
+    frequency = _selection_frequency(contributions, all_features)
+    weight, pattern = _mean_weight_and_pattern(contributions, all_features, len(score_classes))
 
-    names = np.array([*region_names, None], dtype=object)  # -1, no second region, has no name
-    first, second = layout["node_1"].to_numpy(), layout["node_2"].to_numpy()
-    owner, row = np.nonzero(np.tile(frequency, (len(owners), 1)))
-    features = {
-        "method": method,
-        "class": np.array(owners, dtype=object)[owner],
-        "kind": layout["kind"].to_numpy()[row],
-        "region_1": names[first[row]],
-        "region_2": names[second[row]],
-        "frequency": frequency[row],
-        "weight": weight[owner, row],
-        "pattern": pattern[owner, row],
-    }
+    # Node -1 means that there is no second region, and indexes the final None.
+    names = np.array([*region_names, None], dtype=object)
+    first_nodes = all_features.table["node_1"].to_numpy()
+    second_nodes = all_features.table["node_2"].to_numpy()
+    score_columns, rows = np.nonzero(np.tile(frequency, (len(score_classes), 1)))
+    features = pd.DataFrame(
+        {
+            "method": method,
+            "class": score_classes[score_columns],
+            "kind": all_features.table["kind"].to_numpy()[rows],
+            "region_1": names[first_nodes[rows]],
+            "region_2": names[second_nodes[rows]],
+            "frequency": frequency[rows],
+            "weight": weight[score_columns, rows],
+            "pattern": pattern[score_columns, rows],
+        }
+    )
+
     sizes = np.column_stack([frequency, np.abs(weight).sum(axis=0), np.abs(pattern).sum(axis=0)])
-    sums = np.zeros((len(names), len(FIGURES)))
-    np.add.at(sums, first, sizes)
-    np.add.at(sums, second, sizes)
+    region_sums = np.zeros((len(names), len(FIGURES)))
+    np.add.at(region_sums, first_nodes, sizes)
+    np.add.at(region_sums, second_nodes, sizes)
     regions = pd.DataFrame({"method": method, "region": names[:-1]})
-    regions[FIGURES] = sums[:-1]
-    return _strongest_first(pd.DataFrame(features)), _strongest_first(regions)
+    regions[FIGURES] = region_sums[:-1]
+    return _strongest_first(features), _strongest_first(regions)
 
 
 def stability(contributions: Sequence[Contribution]) -> float | None:
-    """Nogueira's index (2018, JMLR 18:174): 1 if every fold selects alike, 0 if as by chance.
+    """Nogueira's index (2018, JMLR 18:174): 1 if all folds select alike, and 0 at chance.
 
     None with fewer than two folds, or where nothing or everything was selected.
     """
-    folds = len(contributions)
-    if folds < 2:
+    n_folds = len(contributions)
+    if n_folds < 2:
         return None
-    layout, places = _layout(contributions)
-    counts = np.zeros(len(layout))
-    for fold in contributions:
-        counts[_rows(fold, places)[0]] += 1
-    frequency = counts / folds
-    share = frequency.mean()
-    if share in (0, 1):
+    frequency = _selection_frequency(contributions, _all_features(contributions))
+    share_selected = frequency.mean()
+    if share_selected in (0, 1):
         return None
-    variance = np.mean(frequency * (1 - frequency)) * folds / (folds - 1)
-    return float(1 - variance / (share * (1 - share)))
+    variance = np.mean(frequency * (1 - frequency)) * n_folds / (n_folds - 1)
+    return float(1 - variance / (share_selected * (1 - share_selected)))
 
 
-def _space(fold: Contribution) -> tuple[str, int]:
-    """The kind of features and the number of regions in which a fold is reported."""
+def _score_classes(classes: Sequence[str] | None) -> Sequence[str | None]:
+    """The class that each score column points to."""
+    if classes is None:
+        return [None]
+    return classes[-1:] if len(classes) == 2 else classes
+
+
+def _selection_frequency(folds: Sequence[Contribution], all_features: _AllFeatures) -> Floats:
+    counts = np.zeros(len(all_features.table))
+    for fold in folds:
+        rows, _ = _selected_rows(fold, all_features)
+        counts[rows] += 1  # a row that is listed twice counts once
+    return counts / len(folds)
+
+
+def _mean_weight_and_pattern(
+    folds: Sequence[Contribution], all_features: _AllFeatures, n_score_columns: int
+) -> tuple[Floats, Floats]:
+    """Each is score columns x features."""
+    weight = np.zeros((n_score_columns, len(all_features.table)))
+    pattern = np.zeros_like(weight)
+    for fold in folds:
+        rows, sources = _selected_rows(fold, all_features)
+        if len(rows):
+            np.add.at(weight.T, rows, fold.weights.T[sources])
+            np.add.at(pattern.T, rows, fold.pattern.T[sources])
+    return weight / len(folds), pattern / len(folds)
+
+
+def _reported_as(fold: Contribution) -> tuple[str, int]:
+    """The kind of features, and the number of regions, in which a fold is reported."""
     if fold.node_edges is None:
         return fold.kind, fold.n_nodes
-    return "edges", int(np.sqrt(2 * len(fold.node_edges))) + 1
+    n_regions = int(np.sqrt(2 * len(fold.node_edges))) + 1
+    return "edges", n_regions
 
 
-def _layout(folds: Sequence[Contribution]) -> tuple[pd.DataFrame, dict[str, Indices]]:
-    """Every feature that the folds could select, and for each kind the rows of its features.
+def _all_features(folds: Sequence[Contribution]) -> _AllFeatures:
+    """Kinds can share features, which get one row: `graph` holds `strength` and `clustering`."""
+    kinds = sorted({_reported_as(fold) for fold in folds})
+    tables = {kind: describe(kind, n_nodes) for kind, n_nodes in kinds}
+    stacked = pd.concat(tables)
+    rows = stacked.groupby(list(stacked.columns), sort=False).ngroup()
+    rows_by_kind = {kind: np.asarray(rows[kind]) for kind in tables}
+    return _AllFeatures(stacked.drop_duplicates(), rows_by_kind)
 
-    Kinds can share features: `graph` holds those of `strength` and `clustering`.
-    """
-    tables = {kind: describe(kind, n) for kind, n in sorted(set(map(_space, folds)))}
-    joined = pd.concat(tables)
-    row = joined.groupby(list(joined.columns), sort=False).ngroup()
-    return joined.drop_duplicates(), {kind: np.asarray(row[kind]) for kind in tables}
 
-
-def _rows(fold: Contribution, places: dict[str, Indices]) -> tuple[Indices, Indices]:
-    """The rows of the layout that a fold selected, and which selected feature each comes from."""
+def _selected_rows(fold: Contribution, all_features: _AllFeatures) -> tuple[Indices, Indices]:
+    """The rows that a fold selected, and for each the index in `fold.columns` of its source."""
     if fold.node_edges is None:
-        return places[fold.kind][fold.columns.astype(int)], np.arange(len(fold.columns))
+        rows = all_features.rows_by_kind[fold.kind][fold.columns.astype(int)]
+        return rows, np.arange(len(rows))
     # Cluster numbers differ between folds, so a feature stands for every edge in its clusters.
     selected = describe(fold.kind, fold.n_nodes).iloc[fold.columns]
     nodes = selected[["node_1", "node_2"]].reset_index(drop=True)
-    ends = nodes.melt(value_name="node", ignore_index=False).reset_index(names="source")
-    edges = pd.DataFrame({"node": fold.node_edges, "row": places["edges"]})
-    pairs = ends[ends["node"] >= 0].merge(edges, on="node")
+    clusters = nodes.melt(value_name="node", ignore_index=False).reset_index(names="source")
+    edges = pd.DataFrame({"node": fold.node_edges, "row": all_features.rows_by_kind["edges"]})
+    pairs = clusters[clusters["node"] >= 0].merge(edges, on="node")
     return pairs["row"].to_numpy(), pairs["source"].to_numpy()
 
 

@@ -18,12 +18,12 @@ from scipy.stats import chi2_contingency, fisher_exact
 from bids_app.evaluation.statistics.linear import Design
 from bids_app.records.arrays import AnyArray, Floats, Indices
 
-COLUMNS = ["column", "level", "class", "n", "share", "mean", "sd", "missing", "test", "p_value"]
-MOST_LEVELS = 100  # a column with more is an identifier, and describes no one
-UNTESTED = None, np.nan
-
 Row = dict[str, object]
-Test = tuple[str | None, float]
+Test = tuple[str | None, float]  # its name and its p-value
+
+COLUMNS = ["column", "level", "class", "n", "share", "mean", "sd", "missing", "test", "p_value"]
+MOST_LEVELS = 100  # a column with more is an identifier, and is left out
+UNTESTED: Test = None, np.nan
 
 
 def demographics_table(
@@ -33,83 +33,98 @@ def demographics_table(
     classes: Sequence[str] | None,
     target_name: str,
 ) -> pd.DataFrame:
-    """A person counts once in each of their classes, with their mean or their first category."""
-    own = [people, truth if classes else np.zeros(len(people), int)]
-    targets = pd.Series(truth).groupby(own).agg("first" if classes else "mean")
-    person, target = targets.index.get_level_values(0).to_numpy(), targets.to_numpy()
-    paired = (np.unique(person, return_counts=True)[1] > 1).mean() > 0.5
-    rows: list[Row] = [{"column": "people", "n": len(np.unique(person))}]
-    rows += [
-        {"column": "people", "class": name, "n": np.count_nonzero(target == place)}
-        for place, name in enumerate(classes or ())
-    ]
-    for name, values in columns.items():
-        coded = isinstance(values.dtype, pd.CategoricalDtype)
-        if values.isna().all() or (coded and values.nunique() > MOST_LEVELS):
+    """The `demographics` table. `columns`, `truth` and `people` have a value for each sample."""
+    # An entry is one person in one class. With a numeric target, it is one person.
+    entry_keys = [people, truth if classes else np.zeros(len(people), int)]
+    targets = pd.Series(truth).groupby(entry_keys).agg("first" if classes else "mean")
+    entry_people = targets.index.get_level_values(0).to_numpy()
+    entry_targets = targets.to_numpy()
+    entries_per_person = np.unique(entry_people, return_counts=True)[1]
+    paired = (entries_per_person > 1).mean() > 0.5
+    in_class = {name: entry_targets == index for index, name in enumerate(classes or ())}
+
+    rows: list[Row] = [{"column": "people", "n": len(entries_per_person)}]
+    for name, members in in_class.items():
+        rows.append({"column": "people", "class": name, "n": np.count_nonzero(members)})
+    for column, values in columns.items():
+        if values.isna().all() or (_is_categorical(values) and values.nunique() > MOST_LEVELS):
             continue
-        summary = "first" if coded else "mean"
-        each = values.groupby(own).agg(summary)
-        known = each.notna().to_numpy()
-        numbers = (each.cat.codes if coded else each).to_numpy()[known]
+        aggregate = "first" if _is_categorical(values) else "mean"
+        entries = values.groupby(entry_keys).agg(aggregate)
         test, p_value = UNTESTED
-        if (
-            name != target_name
-            and len(np.unique(numbers)) > 1
-            and len(np.unique(target[known])) > 1
-        ):
-            test, p_value = _test(numbers, target[known], person[known] if paired else None)
-        parts = {None: values.groupby(people).agg(summary)} | {
-            label: each[target == place] for place, label in enumerate(classes or ())
-        }
-        shared = {"column": name, "test": test if p_value >= 0 else None, "p_value": p_value}
-        rows += [
-            shared | {"class": label, "missing": part.isna().sum()} | row
-            for label, part in parts.items()
-            for row in _describe(part.dropna(), coded)
-        ]
+        if column != target_name:
+            test, p_value = _test(entries, entry_targets, entry_people if paired else None)
+        tested = {"column": column, "test": None if np.isnan(p_value) else test, "p_value": p_value}
+        everyone = values.groupby(people).agg(aggregate)
+        rows += [tested | {"class": None} | row for row in _describe(everyone)]
+        for name, members in in_class.items():
+            rows += [tested | {"class": name} | row for row in _describe(entries[members])]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"missing": "Int64"})
 
 
-def _describe(values: "pd.Series[Any]", coded: bool) -> Iterator[Row]:
-    if not coded:
-        yield {"n": len(values), "mean": values.mean(), "sd": values.std()}
+def _is_categorical(values: "pd.Series[Any]") -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def _describe(values: "pd.Series[Any]") -> Iterator[Row]:
+    """One row for numbers, or one for each category."""
+    known = values.dropna()
+    missing = len(values) - len(known)
+    if not _is_categorical(values):
+        yield {"n": len(known), "mean": known.mean(), "sd": known.std(), "missing": missing}
         return
-    for level, count in values.value_counts(sort=False).items():
-        yield {"level": level, "n": count, "share": count / len(values) if len(values) else np.nan}
+    for level, count in known.value_counts(sort=False).items():
+        share = count / len(known) if len(known) else np.nan
+        yield {"level": level, "n": count, "share": share, "missing": missing}
 
 
-def _test(values: AnyArray, target: AnyArray, pairs: Indices | None) -> Test:
-    """Floats are numbers, and integers stand for categories or classes."""
-    numeric, regress = values.dtype.kind == "f", target.dtype.kind == "f"
-    if pairs is not None:
+def _test(entries: "pd.Series[Any]", target: AnyArray, paired_by: Indices | None) -> Test:
+    """The test that suits a column and the target. `paired_by` is each entry's person."""
+    known = entries.notna().to_numpy()
+    numbers = entries.cat.codes if _is_categorical(entries) else entries
+    values: AnyArray = numbers.to_numpy()[known]
+    target = target[known]
+    if len(np.unique(values)) < 2 or len(np.unique(target)) < 2:
+        return UNTESTED
+    numeric_values = values.dtype.kind == "f"
+    numeric_target = target.dtype.kind == "f"
+    if paired_by is not None:
+        if not numeric_values:
+            return UNTESTED
         name = "paired t-test" if len(np.unique(target)) == 2 else "repeated-measures ANOVA"
-        return (name, _linear(values, target, pairs)) if numeric else UNTESTED
-    if numeric and regress:
-        return "Pearson correlation", _linear(values, target, np.zeros(len(values), int))
-    if numeric or regress:
-        return _welch(values, target) if numeric else _welch(target, values)
+        return name, _linear_p_value(values, target, paired_by[known])
+    if numeric_values and numeric_target:
+        return "Pearson correlation", _linear_p_value(values, target, np.zeros(len(values), int))
+    if numeric_values:
+        return _welch(values, groups=target)
+    if numeric_target:
+        return _welch(target, groups=values)
     return _association(pd.crosstab(values, target).to_numpy())
 
 
-def _linear(values: Floats, target: AnyArray, blocks: Indices) -> float:
-    return float(Design.of(target, blocks, np.empty((len(values), 0))).test(values[:, None]).p[0])
+def _linear_p_value(values: Floats, target: AnyArray, blocks: Indices) -> float:
+    design = Design.of(target, blocks, nuisance=np.empty((len(values), 0)))
+    return float(design.test(values[:, None]).p[0])
 
 
 def _welch(values: Floats, groups: Indices) -> Test:
     """Welch's ANOVA, which for two groups is his t-test. A group of one is left out."""
-    found = pd.Series(values).groupby(groups).agg(["size", "mean", "var"]).dropna()
-    (sizes, means, variances), count = found.to_numpy().T, len(found)
-    if count < 2:
+    moments = pd.Series(values).groupby(groups).agg(["size", "mean", "var"]).dropna()
+    n_groups = len(moments)
+    if n_groups < 2:
         return UNTESTED
+    sizes, means, variances = moments.to_numpy().T
     weights = sizes / np.maximum(variances, 1e-12 * values.var())
-    between = weights @ np.square(means - np.average(means, weights=weights)) / (count - 1)
-    doubt = np.sum((1 - weights / weights.sum()) ** 2 / (sizes - 1)) / (count**2 - 1)
-    p_value = fdtrc(count - 1, 1 / (3 * doubt), between / (1 + 2 * (count - 2) * doubt))
-    return "Welch's t-test" if count == 2 else "Welch's ANOVA", float(p_value)
+    between = weights @ np.square(means - np.average(means, weights=weights)) / (n_groups - 1)
+    correction = np.sum((1 - weights / weights.sum()) ** 2 / (sizes - 1)) / (n_groups**2 - 1)
+    f = between / (1 + 2 * (n_groups - 2) * correction)
+    p_value = fdtrc(n_groups - 1, 1 / (3 * correction), f)
+    name = "Welch's t-test" if n_groups == 2 else "Welch's ANOVA"
+    return name, float(p_value)
 
 
 def _association(counts: Indices) -> Test:
-    test = chi2_contingency(counts, correction=False)
-    if counts.size == 4 and test.expected_freq.min() < 5:
+    chi_squared = chi2_contingency(counts, correction=False)
+    if counts.size == 4 and chi_squared.expected_freq.min() < 5:
         return "Fisher's exact test", float(fisher_exact(counts).pvalue)
-    return "chi-squared test", float(test.pvalue)
+    return "chi-squared test", float(chi_squared.pvalue)

@@ -1,4 +1,4 @@
-"""Figures about a method's networks themselves, taken one sample at a time."""
+"""The modularity of networks, and the correlation of their edges with head motion."""
 
 from collections.abc import Iterable
 
@@ -13,29 +13,37 @@ MOTION_BINS = 40  # from -1 to 1
 
 def modularity(networks: Iterable[Floats]) -> Floats:
     """Newman's Q of each network's positive edges; NaN where it has none."""
-    return np.array([quality(w, partition(w)) for w in map(positive_edges, networks)], dtype=float)
+    graphs = map(positive_edges, networks)
+    return np.array([quality(graph, partition(graph)) for graph in graphs], dtype=float)
 
 
 def motion_histogram(edge_features: Iterable[Floats], mean_fd: Floats) -> pd.DataFrame:
-    """How many edges correlate how strongly with head motion, across samples.
+    """A histogram of the edges' correlations with head motion, across samples.
 
     Samples of unknown motion, and edges that never vary, are left out. There are no rows unless
     motion varies over at least three samples.
     """
     motion = np.asarray(mean_fd, float)
-    known = motion[np.isfinite(motion)]
-    if len(known) < 3 or np.ptp(known) == 0:
+    known = np.isfinite(motion)
+    if known.sum() < 3 or np.ptp(motion[known]) == 0:
         return pd.DataFrame({"r": np.empty(0), "edges": np.empty(0, int)})
-    motion = (motion - known.mean()) / (known.std() * np.sqrt(len(known)))
-    samples = (pair for pair in zip(edge_features, motion, strict=True) if np.isfinite(pair[1]))
-    origin = np.asarray(next(samples)[0], float)  # from here, a constant edge is exactly 0
-    total, squares, products = np.zeros((3, len(origin)))
-    for edges, moved in samples:
-        change = edges - origin
-        total += change
-        squares += change**2
-        products += moved * change
-    spread = squares - total**2 / len(known)
-    r = np.clip(products[spread > 0] / np.sqrt(spread[spread > 0]), -1, 1)
-    counts, limits = np.histogram(r, MOTION_BINS, (-1, 1))
-    return pd.DataFrame({"r": np.round((limits[:-1] + limits[1:]) / 2, 6), "edges": counts})
+    samples = [edges for edges, is_known in zip(edge_features, known, strict=True) if is_known]
+    counts, limits = np.histogram(_correlations(samples, motion[known]), MOTION_BINS, (-1, 1))
+    centres = np.round((limits[:-1] + limits[1:]) / 2, 6)
+    return pd.DataFrame({"r": centres, "edges": counts})
+
+
+def _correlations(samples: list[Floats], motion: Floats) -> Floats:
+    """Pearson's r of each edge that varies. Running sums avoid a copy of all the edges."""
+    unit_motion = (motion - motion.mean()) / (motion.std() * np.sqrt(len(motion)))
+    # Subtracting the first sample makes a constant edge exactly 0.
+    origin = np.asarray(samples[0], float)
+    sums, squares, products = np.zeros((3, len(origin)))
+    for edges, sample_motion in zip(samples[1:], unit_motion[1:], strict=True):
+        shifted = edges - origin
+        sums += shifted
+        squares += shifted**2
+        products += sample_motion * shifted
+    centred_squares = squares - sums**2 / len(motion)
+    varies = centred_squares > 0
+    return np.asarray(np.clip(products[varies] / np.sqrt(centred_squares[varies]), -1, 1))

@@ -51,64 +51,95 @@ class Differences(NamedTuple):
 def differences(
     networks: Networks, regions: pd.DataFrame, who: Observations, permutations: int, seed: int
 ) -> Differences:
-    design, ends = who.design, np.array(np.triu_indices(len(regions), 1))
-    places = np.ravel_multi_index(tuple(ends), (len(regions),) * 2)
-    stacks = (networks[cut] for cut in batches(len(networks), SAMPLES_AT_ONCE))
-    values = np.concatenate([s.reshape(len(s), -1).take(places, axis=1) for s in stacks])
+    """The tests of one method's networks. A table that does not apply has no columns."""
+    design = who.design
+    edge_regions = np.array(np.triu_indices(len(regions), 1))  # 2 x edges
+    edges = _edge_values(networks, edge_regions, len(regions))
     names = regions["name"].astype(str).to_numpy()
 
-    edges = pd.DataFrame({"region_a": names[ends[0]], "region_b": names[ends[1]]})
-    tests, null = _test(design, who.mean(values), permutations, seed, ends)
-    edges, parts = edges.join(_table(design, tests, null)), pd.DataFrame()
+    tests, null = _test(design, who.mean(edges), permutations, seed, edge_regions)
+    edge_tests = pd.DataFrame(
+        {"region_a": names[edge_regions[0]], "region_b": names[edge_regions[1]]}
+    ).join(_table(design, tests, null))
+    components = pd.DataFrame()
     if null:
-        numbers, parts = familywise.components(design, tests, ends, null)
-        edges["component"] = pd.Series(numbers, dtype="Int64")
+        component_numbers, components = familywise.components(design, tests, edge_regions, null)
+        edge_tests["component"] = pd.Series(component_numbers, dtype="Int64")
 
-    pairs = pd.DataFrame()
+    network_tests = pd.DataFrame()
     if modules := modules_of(regions):
-        pairs, means = _between_networks(values, modules, ends)
-        pairs = pairs.join(_table(design, *_test(design, who.mean(means), permutations, seed)))
-    return Differences(edges, parts, pairs)
+        pairs, mean_edges = _between_networks(edges, modules, edge_regions)
+        tests, null = _test(design, who.mean(mean_edges), permutations, seed)
+        network_tests = pairs.join(_table(design, tests, null))
+    return Differences(edge_tests, components, network_tests)
+
+
+def _edge_values(networks: Networks, edge_regions: Indices, n_regions: int) -> Floats:
+    """Samples x edges, read in batches so that the full matrices are never all in memory."""
+    flat_indices = np.ravel_multi_index(tuple(edge_regions), (n_regions, n_regions))
+    stacks = (networks[batch] for batch in batches(len(networks), SAMPLES_AT_ONCE))
+    return np.concatenate(
+        [stack.reshape(len(stack), -1).take(flat_indices, axis=1) for stack in stacks]
+    )
 
 
 def _test(
-    design: Design, measures: Floats, permutations: int, seed: int, ends: Indices | None = None
+    design: Design,
+    measures: Floats,
+    permutations: int,
+    seed: int,
+    edge_regions: Indices | None = None,
 ) -> tuple[Tests, familywise.Null | None]:
     if not permutations:
         return design.test(measures), None
     residuals = np.empty(measures.shape, np.float32)
     tests = design.test(measures, residuals)
-    return tests, familywise.shuffle(design, residuals, permutations, seed, ends)
+    return tests, familywise.shuffle(design, residuals, permutations, seed, edge_regions)
 
 
 def _table(design: Design, tests: Tests, null: familywise.Null | None) -> pd.DataFrame:
-    statistic = {"t": tests.t} if design.tested.shape[1] == 1 else {"t": np.nan, "f": tests.f}
-    q, tested = tests.p.copy(), ~np.isnan(tests.p)
-    q[tested] = false_discovery_control(q[tested])
-    table = pd.DataFrame({"n": tests.n.astype(int), "effect": tests.effect, **statistic}).assign(
-        df=pd.Series(tests.df, dtype="Int64"), p=tests.p, q=q
-    )
-    return table.assign(p_fwe=familywise.familywise_p(design, tests, null)) if null else table
+    table = pd.DataFrame({"n": tests.n.astype(int), "effect": tests.effect})
+    if design.is_t_test:
+        table["t"] = tests.t
+    else:
+        table["t"] = np.nan
+        table["f"] = tests.f
+    table["df"] = pd.Series(tests.df, dtype="Int64")
+    table["p"] = tests.p
+    tested = ~np.isnan(tests.p)
+    q_values = tests.p.copy()
+    q_values[tested] = false_discovery_control(tests.p[tested])
+    table["q"] = q_values
+    if null:
+        table["p_fwe"] = familywise.familywise_p(design, tests, null)
+    return table
 
 
 def _between_networks(
-    values: Floats, modules: list[str], ends: Indices
+    edges: Floats, modules: list[str], edge_regions: Indices
 ) -> tuple[pd.DataFrame, Floats]:
-    """Each pair of networks, and every sample's mean edge there."""
-    module, names = pd.factorize(np.array(modules))
-    keys = module[ends].min(axis=0) * len(names) + module[ends].max(axis=0)
-    keys, pair = np.unique(keys, return_inverse=True)
-    members = csr_array((np.ones(len(pair), values.dtype), (np.arange(len(pair)), pair)))
-    missing = np.isnan(values)
-    sizes = np.bincount(pair, ~missing.all(axis=0)).astype(int)
-    counts = (
-        np.bincount(pair) - (csr_array(missing) @ members).toarray() if missing.any() else sizes
-    )
-    # Edges count from their own means, or the lack of a strong one would look like a weak network.
-    centred = np.where(missing, 0, values)
-    centred -= centred.sum(axis=0) / np.maximum(len(values) - missing.sum(axis=0), 1)
+    """A table of the pairs of the atlas's networks, and the mean edge in each: samples x pairs."""
+    module_codes, names = pd.factorize(np.array(modules))
+    lower, higher = np.sort(module_codes[edge_regions], axis=0)
+    pair_codes, edge_pairs = np.unique(lower * len(names) + higher, return_inverse=True)
+    n_edges = len(edge_pairs)
+    membership = csr_array((np.ones(n_edges, edges.dtype), (np.arange(n_edges), edge_pairs)))
+
+    missing = np.isnan(edges)
+    pair_sizes = np.bincount(edge_pairs, ~missing.all(axis=0)).astype(int)
+    n_known = pair_sizes
+    if missing.any():
+        n_known = np.bincount(edge_pairs) - (csr_array(missing) @ membership).toarray()
+    # Each edge is centred first, or a missing strong edge would look like a weak network.
+    centred = np.where(missing, 0, edges)
+    centred -= centred.sum(axis=0) / np.maximum(len(edges) - missing.sum(axis=0), 1)
     centred[missing] = 0
-    sums = np.concatenate([centred[cut] @ members for cut in batches(len(values), SAMPLES_AT_ONCE)])
-    first, second = np.divmod(keys, len(names))
-    table = pd.DataFrame({"network_a": names[first], "network_b": names[second], "edges": sizes})
-    return table, sums / np.where(counts, counts, np.nan)
+    sums = np.concatenate(
+        [centred[batch] @ membership for batch in batches(len(edges), SAMPLES_AT_ONCE)]
+    )
+
+    first, second = np.divmod(pair_codes, len(names))
+    pairs = pd.DataFrame(
+        {"network_a": names[first], "network_b": names[second], "edges": pair_sizes}
+    )
+    return pairs, sums / np.where(n_known, n_known, np.nan)

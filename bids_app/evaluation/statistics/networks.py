@@ -9,6 +9,7 @@ the correlations are counted in bins 0.05 wide. A histogram centred away from 0 
 left in the networks. Samples of unknown motion, and edges that never vary, are left out.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -20,52 +21,64 @@ from bids_app.networks.method import Networks
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 
-SAMPLES_A_TASK = 16
-MOST_EDGES = 20_000  # of a larger network, evenly spaced ones stand for all in the motion histogram
+SAMPLES_PER_TASK = 16
+MOST_EDGES = 20_000  # the motion histogram of a larger network takes evenly spaced edges
 
 
 class Description(NamedTuple):
-    means: dict[str, Floats]
+    means: dict[str, Floats]  # by class
     modularity: pd.DataFrame
     motion: pd.DataFrame
+
+
+class _BatchSummary(NamedTuple):
+    sums: Floats  # classes x nodes x nodes
+    counts: Floats  # of the networks that have each edge; the same shape
+    modularity: Floats  # of each sample
+    edges: Floats  # samples x edges
 
 
 def describe_networks(
     method: str, networks: Networks, samples: pd.DataFrame, classes: list[str] | None
 ) -> Description:
     """`samples` has participant_id, session_id, task, true and mean_fd for each network."""
-    names = classes or ["all"]
-    groups = (
-        pd.Index(classes).get_indexer(pd.Index(samples["true"]))
-        if classes
-        else np.zeros(len(networks), int)
+    if classes:
+        class_indices = pd.Index(classes).get_indexer(pd.Index(samples["true"]))
+    else:
+        classes = ["all"]
+        class_indices = np.zeros(len(networks), int)
+    tasks = (
+        (networks, batch, class_indices[batch], len(classes))
+        for batch in batches(len(networks), SAMPLES_PER_TASK)
     )
-    tasks = ((networks, c, groups[c], len(names)) for c in batches(len(networks), SAMPLES_A_TASK))
-    tallies, scores, edges = np.zeros(1), [], []
-    for tally, some_scores, some_edges in run_tasks(_summarise, tasks):
-        tallies = tallies + tally
-        scores.append(some_scores)
-        edges.append(some_edges)
-    sums, counts = tallies
+    sums = counts = np.zeros(1)
+    modularities = []
+    edges = []
+    for summary in run_tasks(_summarise, tasks):
+        sums = sums + summary.sums
+        counts = counts + summary.counts
+        modularities.append(summary.modularity)
+        edges.append(summary.edges)
     means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
-    who = samples[["participant_id", "session_id", "task", "true"]]
-    table = who.assign(modularity=np.concatenate(scores))
-    motion = motion_histogram(np.concatenate(edges), samples["mean_fd"].to_numpy(float))
-    for each in (table, motion):
-        each.insert(0, "method", method)
-    return Description(dict(zip(names, means, strict=True)), table, motion)
+    identities = samples[["participant_id", "session_id", "task", "true"]]
+    modularity_table = identities.assign(modularity=np.concatenate(modularities))
+    modularity_table.insert(0, "method", method)
+    motion_table = motion_histogram(np.concatenate(edges), samples["mean_fd"].to_numpy(float))
+    motion_table.insert(0, "method", method)
+    return Description(dict(zip(classes, means, strict=True)), modularity_table, motion_table)
 
 
 def _summarise(
-    networks: Networks, samples: slice, groups: Indices, count: int
-) -> tuple[Floats, Floats, Floats]:
-    """Each group's sum and count at every edge; each sample's modularity; and its edges."""
-    stack = networks[samples]
-    tally = np.zeros((2, count, *stack.shape[1:]))
-    for network, group in zip(stack, groups, strict=True):
+    networks: Networks, batch: slice, class_indices: Indices, n_classes: int
+) -> _BatchSummary:
+    stack = networks[batch]
+    sums = np.zeros((n_classes, *stack.shape[1:]))
+    counts = np.zeros_like(sums)
+    for network, index in zip(stack, class_indices, strict=True):
         known = np.isfinite(network)
-        tally[0, group] += np.where(known, network, 0)
-        tally[1, group] += known
+        sums[index] += np.where(known, network, 0)
+        counts[index] += known
     edges = extract(stack, "edges")
-    return tally, modularity(stack), edges[:, :: -(-edges.shape[1] // MOST_EDGES)].copy()
+    step = ceil(edges.shape[1] / MOST_EDGES)
+    return _BatchSummary(sums, counts, modularity(stack), edges[:, ::step].copy())

@@ -13,9 +13,9 @@ from bids_app.records.arrays import AnyArray, Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Each is the mean of a person's samples in one class, or of a group of related people's."""
+    """An observation is the mean of the samples in one class of a person, or of related people."""
 
-    members: csr_array  # observations x samples, 1 where it takes the sample
+    members: csr_array  # observations x samples; 1 where the sample belongs to the observation
     design: Design
     paired: bool
 
@@ -23,37 +23,47 @@ class Observations:
     def of(
         cls, truth: AnyArray, people: Indices, groups: Indices, sites: Indices, covariates: Floats
     ) -> Self:
-        """Paired if most people are in several classes, and then only they count.
+        """The test is paired if most people are in several classes, and then only they count.
 
-        Otherwise anyone who is in several counts in their first.
+        Otherwise anyone who is in several classes counts in their first.
         """
-        classes = pd.Series(np.zeros(len(truth), int) if truth.dtype.kind == "f" else truth)
-        own = classes.groupby(people)
-        paired = bool((own.nunique() > 1).mean() > 0.5)
-        rows = np.flatnonzero(
-            own.transform("nunique") > 1 if paired else classes == own.transform("first")
-        )
-        home = pd.Series(sites).groupby([groups, classes]).transform("first")
-        keys = np.column_stack([groups if paired else home, groups, classes])[rows]
-        keys, number = np.unique(keys, axis=0, return_inverse=True)
-        members = csr_array(
-            (np.ones(len(rows), np.float32), (number.ravel(), rows)), (len(keys), len(truth))
-        )
-        # Blocks account for site, but for those who were scanned at several.
-        nuisance = _mean(members, np.hstack([covariates, sites[:, None] == np.unique(sites)]))
-        target = _mean(members, truth[:, None])[:, 0] if truth.dtype.kind == "f" else keys[:, 2]
-        return cls(members, Design.of(target, keys[:, 0], nuisance), paired)
+        regress = truth.dtype.kind == "f"
+        classes = pd.Series(np.zeros(len(truth), int) if regress else truth)
+        classes_by_person = classes.groupby(people)
+        paired = bool((classes_by_person.nunique() > 1).mean() > 0.5)
+        if paired:
+            counted = classes_by_person.transform("nunique") > 1
+            blocks = groups
+        else:
+            counted = classes == classes_by_person.transform("first")
+            blocks = pd.Series(sites).groupby([groups, classes]).transform("first").to_numpy()
+        samples = np.flatnonzero(counted)
+
+        # The block is the first key, because a design needs its rows in the order of the blocks.
+        sample_keys = np.column_stack([blocks, groups, classes])[samples]
+        keys, observations = np.unique(sample_keys, axis=0, return_inverse=True)
+        observation_blocks, _, observation_classes = keys.T
+        ones = np.ones(len(samples), np.float32)
+        members = csr_array((ones, (observations.ravel(), samples)), (len(keys), len(truth)))
+
+        # The blocks account for site, except in people who were scanned at several.
+        site_indicators = sites[:, None] == np.unique(sites)
+        nuisance = _mean(members, np.hstack([covariates, site_indicators]))
+        target = _mean(members, truth[:, None])[:, 0] if regress else observation_classes
+        return cls(members, Design.of(target, observation_blocks, nuisance), paired)
 
     def mean(self, values: Floats) -> Floats:
+        """From samples x measures to observations x measures."""
         return _mean(self.members, values)
 
 
 def _mean(members: csr_array, values: Floats) -> Floats:
-    """Over the samples that have a value; NaN if none has."""
-    if members.nnz == members.shape[0]:
+    """Each observation's mean over its samples that have a value; NaN if none has."""
+    one_sample_each = members.nnz == members.shape[0]
+    if one_sample_each:
         return values[members.indices]
     known = ~np.isnan(values)
+    sums = members @ np.where(known, values, 0)
+    counts = members @ known.astype(values.dtype)
     with np.errstate(invalid="ignore"):
-        return np.asarray(
-            members @ np.where(known, values, 0) / (members @ known.astype(values.dtype))
-        )
+        return np.asarray(sums / counts)
