@@ -5,58 +5,81 @@ import numpy as np
 from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats
 
-RESIDUAL = 1e-11
-STEPS_A_CHECK = 16
+TOLERANCE = 1e-11  # on the length of the eigenvector's residual
+STEPS_PER_CHECK = 16
+BISECTIONS = 52  # one for each bit of a float64's fraction
 
 
 @kernel
 def leading_eigenvector(matrix: Floats, start: Floats) -> Floats:
-    """Of a symmetric matrix whose eigenvalues lie between -1 and 1."""
+    """The eigenvector of the largest eigenvalue of a symmetric matrix.
+
+    All eigenvalues must lie between -1 and 1. The search begins at `start[: len(matrix)]`.
+    """
     n = len(matrix)
-    basis, vector, parts = np.empty((n, n)), np.empty(n), np.empty(n)
-    diagonal, beside, length = np.empty(n), np.empty(n), 0.0
+    basis = np.empty((n, n))  # orthonormal rows, in which the matrix is tridiagonal
+    diagonal = np.empty(n)
+    off_diagonal = np.empty(n)
+    coordinates = np.empty(n)  # of the eigenvector, in that basis
+    vector = np.empty(n)
+    squared_length = 0.0
     for i in range(n):
-        vector[i], length = start[i], length + start[i] ** 2
+        vector[i] = start[i]
+        squared_length += start[i] ** 2
     for step in range(n):
         for i in range(n):
-            basis[step, i] = vector[i] / np.sqrt(length)
-        diagonal[step] = length = 0.0
+            basis[step, i] = vector[i] / np.sqrt(squared_length)
         for i in range(n):
             vector[i] = _dot(matrix[i], basis[step])
-        for sweep in range(2):  # the last two vectors, then what rounding has left of all
-            for earlier in range(0 if sweep else max(step - 1, 0), step + 1):
-                along = _dot(vector, basis[earlier])
-                diagonal[step] += along * (earlier == step)
+        # Orthogonalise against the last two basis vectors, and then against all to undo rounding.
+        diagonal[step] = 0.0
+        for first in (max(step - 1, 0), 0):
+            for earlier in range(first, step + 1):
+                overlap = _dot(vector, basis[earlier])
+                if earlier == step:
+                    diagonal[step] += overlap
                 for i in range(n):
-                    vector[i] -= along * basis[earlier, i]
-        length = _dot(vector, vector)
-        beside[step] = np.sqrt(length)
-        if beside[step] < RESIDUAL or step == n - 1 or (step + 1) % STEPS_A_CHECK == 0:
-            _leading_of_tridiagonal(diagonal, beside, parts[: step + 1])
-            if beside[step] * abs(parts[step]) < RESIDUAL:
+                    vector[i] -= overlap * basis[earlier, i]
+        squared_length = _dot(vector, vector)
+        off_diagonal[step] = np.sqrt(squared_length)
+        exhausted = off_diagonal[step] < TOLERANCE or step == n - 1
+        if exhausted or (step + 1) % STEPS_PER_CHECK == 0:
+            _tridiagonal_eigenvector(diagonal, off_diagonal, coordinates[: step + 1])
+            if off_diagonal[step] * abs(coordinates[step]) < TOLERANCE:
                 break
     for i in range(n):
         vector[i] = 0
     for earlier in range(step + 1):
         for i in range(n):
-            vector[i] += parts[earlier] * basis[earlier, i]
+            vector[i] += coordinates[earlier] * basis[earlier, i]
     return vector
 
 
 @kernel
-def _leading_of_tridiagonal(diagonal: Floats, beside: Floats, out: Floats) -> None:
-    """Bisect for the least shift whose pivots are all positive. They give the unit eigenvector."""
-    low, high, last = -1.0, 1.0, len(out) - 1
-    for halving in range(53):
-        shift = high if halving == 52 else (low + high) / 2
-        i, out[last] = last, shift - diagonal[last]
-        while i and out[i] > 0:
+def _tridiagonal_eigenvector(diagonal: Floats, off_diagonal: Floats, out: Floats) -> None:
+    """Fill `out` with the leading unit eigenvector of a tridiagonal matrix T of its size.
+
+    The largest eigenvalue is the least shift for which all pivots of shift I - T are positive.
+    Bisection finds that shift, and its pivots give the eigenvector.
+    """
+    last = len(out) - 1
+    pivots = out
+    low, high = -1.0, 1.0
+    for bisection in range(BISECTIONS + 1):
+        # The extra round leaves the pivots of a shift that is known to be large enough.
+        shift = high if bisection == BISECTIONS else (low + high) / 2
+        i = last
+        pivots[i] = shift - diagonal[i]
+        while i > 0 and pivots[i] > 0:
             i -= 1
-            out[i] = shift - diagonal[i] - beside[i] ** 2 / out[i + 1]
-        low, high = (low, shift) if out[i] > 0 else (shift, high)
+            pivots[i] = shift - diagonal[i] - off_diagonal[i] ** 2 / pivots[i + 1]
+        if pivots[i] > 0:
+            high = shift
+        else:
+            low = shift
     out[0] = 1
     for i in range(last):
-        out[i + 1] = out[i] * beside[i] / out[i + 1]
+        out[i + 1] = out[i] * off_diagonal[i] / pivots[i + 1]
     length = np.sqrt(_dot(out, out))
     for i in range(len(out)):
         out[i] /= length

@@ -6,7 +6,7 @@ from bids_app.evaluation.graph.lanczos import leading_eigenvector
 from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats, Indices
 
-LEAST_GAIN = 1e-10  # in modularity; a split that gains less is rounding
+MIN_GAIN = 1e-10  # A smaller gain in modularity is rounding error.
 
 
 def positive_edges(network: Floats) -> Floats:
@@ -17,16 +17,17 @@ def positive_edges(network: Floats) -> Floats:
 
 
 def partition(weights: Floats) -> Indices:
-    """The module of each node. Connected parts are halved for as long as modularity rises."""
-    modules, strength = np.full(len(weights), -1), weights.sum(axis=1)
-    start = np.sin(np.arange(1, len(weights) + 1) ** 2)  # any vector without a pattern will do
+    """The module of each node. Connected components are divided in two while modularity rises."""
+    modules = np.full(len(weights), -1)
+    strength = weights.sum(axis=1)
+    start = np.sin(np.arange(1, len(weights) + 1) ** 2)  # Any vector without a pattern will do.
     _divide(np.ascontiguousarray(weights), strength, strength.sum(), start, modules)
     return modules
 
 
 def quality(weights: Floats, modules: Indices) -> float:
-    """Modularity Q: the share of weight within modules, less chance's. NaN without edges."""
-    links = _links(weights, modules)
+    """Modularity Q: the share of weight within modules, beyond chance. It is NaN without edges."""
+    links = _weight_to_modules(weights, modules)
     total = links.sum()
     if total == 0:
         return np.nan
@@ -35,61 +36,80 @@ def quality(weights: Floats, modules: Indices) -> float:
 
 
 def participation(weights: Floats, modules: Indices) -> Floats:
-    """How evenly each node's strength is spread over modules (Guimera and Amaral); 0 if none."""
-    links = _links(weights, modules)
+    """Guimera and Amaral's participation coefficient of each node. An isolated node gets 0."""
+    links = _weight_to_modules(weights, modules)
     strength = links.sum(axis=1, keepdims=True)
     shares = np.divide(links, strength, out=np.zeros_like(links), where=strength > 0)
     return np.asarray((shares * (1 - shares)).sum(axis=1))
 
 
-def _links(weights: Floats, modules: Indices) -> Floats:
+def _weight_to_modules(weights: Floats, modules: Indices) -> Floats:
     """Nodes x modules: the weight that joins each node to each module."""
     return np.asarray(weights @ np.eye(modules.max() + 1)[modules])
 
 
 @kernel
-def _connect(weights: Floats, modules: Indices) -> int:
-    """Number the connected parts in `modules`, which starts as -1, and say how many there are."""
-    nodes, found = np.empty(len(weights), np.int64), 0
+def _label_components(weights: Floats, labels: Indices) -> int:
+    """Number the connected components in `labels`, which starts as -1, and return their count."""
+    queue = np.empty(len(weights), np.int64)
+    n_components = 0
     for first in range(len(weights)):
-        if modules[first] < 0:
-            nodes[0], modules[first], size, place = first, found, 1, 0
-            while place < size:
-                for j in range(len(weights)):
-                    if modules[j] < 0 and weights[nodes[place], j] > 0:
-                        nodes[size], modules[j] = j, found
-                        size += 1
-                place += 1
-            found += 1
-    return found
+        if labels[first] >= 0:
+            continue
+        labels[first] = n_components
+        queue[0] = first
+        n_queued = 1
+        n_visited = 0
+        while n_visited < n_queued:
+            for j in range(len(weights)):
+                if labels[j] < 0 and weights[queue[n_visited], j] > 0:
+                    labels[j] = n_components
+                    queue[n_queued] = j
+                    n_queued += 1
+            n_visited += 1
+        n_components += 1
+    return n_components
 
 
 @kernel
 def _divide(
     weights: Floats, strength: Floats, total: float, start: Floats, modules: Indices
 ) -> None:
-    n = len(weights)
-    nodes, found, module = np.empty(n, np.int64), _connect(weights, modules), 0
-    while module < found and total > 0:
-        size, largest = 0, 1e-300  # no eigenvalue is as large
-        for i in range(n):
+    """Fill in `modules`. Each is divided again and again, before the next one is tried."""
+    n_modules = _label_components(weights, modules)
+    members = np.empty(len(weights), np.int64)
+    module = 0
+    while module < n_modules and total > 0:
+        size = 0
+        eigenvalue_bound = 1e-300
+        for i in range(len(weights)):
             if modules[i] == module:
-                nodes[size], largest = i, max(largest, 4 * strength[i])
+                members[size] = i
                 size += 1
-        surplus = np.empty((size, size))
+                eigenvalue_bound = max(eigenvalue_bound, 4 * strength[i])
+
+        # The module's modularity matrix, scaled so that its eigenvalues lie between -1 and 1.
+        matrix = np.empty((size, size))
         for i in range(size):
-            row, share, excess = weights[nodes[i]], strength[nodes[i]] / total, 0.0
+            row = weights[members[i]]
+            share = strength[members[i]] / total
+            row_sum = 0.0
             for j in range(size):
-                surplus[i, j] = (row[nodes[j]] - share * strength[nodes[j]]) / largest
-                excess += surplus[i, j]
-            surplus[i, i] -= excess
-        vector, gain = leading_eigenvector(surplus, start), 0.0
+                matrix[i, j] = (row[members[j]] - share * strength[members[j]]) / eigenvalue_bound
+                row_sum += matrix[i, j]
+            matrix[i, i] -= row_sum
+
+        # The nodes where the eigenvector is positive would form a new module.
+        vector = leading_eigenvector(matrix, start)
+        gain = 0.0
         for i in range(size):
-            for j in range(size * (vector[i] > 0)):
-                gain += surplus[i, j] * (vector[j] > 0)
-        if 2 * gain * largest > LEAST_GAIN * total:
+            if vector[i] > 0:
+                for j in range(size):
+                    gain += matrix[i, j] * (vector[j] > 0)
+        if 2 * gain * eigenvalue_bound > MIN_GAIN * total:
             for i in range(size):
-                modules[nodes[i]] = found if vector[i] > 0 else module
-            found += 1
+                if vector[i] > 0:
+                    modules[members[i]] = n_modules
+            n_modules += 1
         else:
             module += 1
