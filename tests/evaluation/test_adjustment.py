@@ -1,3 +1,5 @@
+"""ComBat and the covariate regression, against their textbook equations and planted effects."""
+
 import numpy as np
 import pytest
 from scipy.stats import f_oneway
@@ -8,15 +10,15 @@ from bids_app.evaluation.steps.adjust import Adjustment
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def cohort(sizes=(30, 12, 50), k=2, n_features=200, seed=0):
+def cohort(sizes=(30, 12, 50), n_covariates=2, n_features=200, seed=0):
     """Features with planted site offsets, site scales and covariate slopes; and the clean ones."""
     generator = np.random.default_rng(seed)
     site = generator.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    covariates = generator.normal(40, 10, (len(site), k)) + 5 * site[:, None]
+    covariates = generator.normal(40, 10, (len(site), n_covariates)) + 5 * site[:, None]
     clean = generator.normal(size=(len(site), n_features))
     offset = generator.normal(size=(len(sizes), n_features)) + np.arange(len(sizes))[:, None]
     scale = generator.uniform(0.8, 1.2, offset.shape) * (1 + np.arange(len(sizes))[:, None] / 2)
-    effects = covariates @ generator.normal(0, 0.1, (k, n_features))
+    effects = covariates @ generator.normal(0, 0.1, (n_covariates, n_features))
     features = (clean * scale[site] + offset[site] + effects).astype(np.float32)
     return features, covariates, 10 * site + 3, clean
 
@@ -50,40 +52,42 @@ def plain_residuals(y, x):
     return y - x @ np.linalg.lstsq(x, y)[0]
 
 
-@pytest.mark.parametrize("k", [0, 1, 3])
+@pytest.mark.parametrize("n_covariates", [0, 1, 3])
 @pytest.mark.parametrize("sizes", [(30, 12, 50), (2, 40)])
-def test_it_equals_plain_combat_then_regression(sizes, k):
-    features, covariates, sites, _ = cohort(sizes, k)
+def test_it_equals_plain_combat_then_regression(sizes, n_covariates):
+    features, covariates, sites, _ = cohort(sizes, n_covariates)
     expected = plain_residuals(plain_combat(features.astype(float), covariates, sites), covariates)
     np.testing.assert_allclose(adjust(features, covariates, sites), expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("k", [0, 2])
-def test_without_several_sites_it_is_least_squares(k):
-    features, covariates, sites, _ = cohort(k=k)
+@pytest.mark.parametrize("n_covariates", [0, 2])
+def test_without_several_sites_it_is_least_squares(n_covariates):
+    features, covariates, sites, _ = cohort(n_covariates=n_covariates)
     expected = plain_residuals(features.astype(float), covariates)
     for given in None, 0 * sites:
         np.testing.assert_allclose(adjust(features, covariates, given), expected, atol=1e-5)
 
 
-def test_planted_effects_leave_held_out_samples_and_the_rest_stays():
+def test_planted_effects_are_removed_from_held_out_samples_and_the_signal_stays():
     features, covariates, sites, clean = cohort((300, 300, 300))
     model = Adjustment.fit(features[100:], covariates[100:], sites[100:])
-    found, sites = model.apply(features[:100], covariates[:100], sites[:100]), sites[:100]
-    before, after = ([y[sites == s] for s in np.unique(sites)] for y in (features[:100], found))
+    sites = sites[:100]
+    adjusted = model.apply(features[:100], covariates[:100], sites)
+    before, after = ([y[sites == s] for s in np.unique(sites)] for y in (features[:100], adjusted))
     assert np.mean(f_oneway(*before).pvalue < 0.05) > 0.8
     assert np.mean(f_oneway(*after).pvalue < 0.05) < 0.12
     spreads = [rows.std(axis=0, ddof=1).mean() for rows in after]
     assert max(spreads) / min(spreads) < 1.05
-    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(found.T, clean[:100].T, strict=True)) > 0.95
+    assert (
+        min(np.corrcoef(a, b)[0, 1] for a, b in zip(adjusted.T, clean[:100].T, strict=True)) > 0.95
+    )
 
 
 @pytest.mark.parametrize("combat", [True, False])
 def test_a_saved_adjustment_gives_each_row_the_same_result_alone(tmp_path, combat):
     features, covariates, sites, _ = cohort()
-    np.savez(
-        tmp_path / "a", **vars(Adjustment.fit(features, covariates, sites if combat else None))
-    )
+    fitted = Adjustment.fit(features, covariates, sites if combat else None)
+    np.savez(tmp_path / "a", **vars(fitted))
     restored = Adjustment(**np.load(tmp_path / "a.npz", allow_pickle=False))
     together = adjust(features, covariates, sites if combat else None)
     assert together.dtype == np.float32
@@ -92,12 +96,12 @@ def test_a_saved_adjustment_gives_each_row_the_same_result_alone(tmp_path, comba
         assert np.array_equal(alone, together[row])
 
 
-def test_features_with_nothing_of_their_own_come_out_constant_and_disturb_no_others():
+def test_fully_explained_features_come_out_constant_and_disturb_no_others():
     features, covariates, sites, _ = cohort()
-    empty = np.column_stack([0 * sites, 0 * sites + 0.1, sites / 7, covariates @ [0.3, -0.2]])
-    found = adjust(np.hstack([empty, features]), covariates, sites)
-    assert not np.ptp(found[:, :4], axis=0).any()
-    np.testing.assert_allclose(found[:, 4:], adjust(features, covariates, sites), atol=1e-5)
+    explained = np.column_stack([0 * sites, 0 * sites + 0.1, sites / 7, covariates @ [0.3, -0.2]])
+    adjusted = adjust(np.hstack([explained, features]), covariates, sites)
+    assert not np.ptp(adjusted[:, :4], axis=0).any()
+    np.testing.assert_allclose(adjusted[:, 4:], adjust(features, covariates, sites), atol=1e-5)
     assert not adjust(0 * features, covariates, sites).any()
 
 
@@ -111,30 +115,28 @@ def test_redundant_covariates_and_their_units_change_nothing(combat):
 
 
 def test_a_covariate_that_only_follows_site_is_left_to_combat():
-    features, none, sites, _ = cohort(k=0)
+    features, no_covariates, sites, _ = cohort(n_covariates=0)
     scanner = (sites[:, None] == 3) * 0.7
-    expected = plain_residuals(adjust(features, none, sites), scanner)
+    expected = plain_residuals(adjust(features, no_covariates, sites), scanner)
     np.testing.assert_allclose(adjust(features, scanner, sites), expected, atol=1e-5)
 
 
 def test_a_site_of_one_is_shifted_but_not_erased():
     features, covariates, sites, clean = cohort((40, 40, 1))
-    found, alone = adjust(features, covariates, sites), sites == 23
-    assert np.isfinite(found).all()
-    before, after = ((y[alone] - y.mean(axis=0))[0] for y in (features, found))
+    adjusted = adjust(features, covariates, sites)
+    alone = sites == 23
+    assert np.isfinite(adjusted).all()
+    before, after = ((y[alone] - y.mean(axis=0))[0] for y in (features, adjusted))
     assert abs(after.mean()) < 0.1 * abs(before.mean())
     assert np.corrcoef(after, clean[alone][0])[0, 1] > 0.5
 
 
 def test_a_single_feature_is_centred_and_scaled_by_site():
-    features, none, sites, _ = cohort(k=0, n_features=1)
-    found = adjust(features, none, sites)
-    assert (
-        np.ptp(
-            [(found[sites == s].mean(), found[sites == s].std(ddof=1)) for s in (3, 13, 23)], axis=0
-        ).max()
-        < 1e-5
-    )
+    features, no_covariates, sites, _ = cohort(n_covariates=0, n_features=1)
+    adjusted = adjust(features, no_covariates, sites)
+    by_site = [adjusted[sites == site] for site in (3, 13, 23)]
+    means_and_sds = [(values.mean(), values.std(ddof=1)) for values in by_site]
+    assert np.ptp(means_and_sds, axis=0).max() < 1e-5
 
 
 def test_what_cannot_be_adjusted_is_refused():

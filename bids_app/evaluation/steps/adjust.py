@@ -1,6 +1,7 @@
-"""Takes sites (ComBat: Johnson et al. 2007, Biostatistics 8:118) and covariates out of features.
+"""Removes sites (ComBat: Johnson et al. 2007, Biostatistics 8:118) and covariates from features.
 
-The features are read once, for their sums by site; all else follows from those sums.
+Unlike `compiled/ttest.py` and `kernel.py`, this adjusts the features themselves, as ComBat and a
+saved model must. Fitting reads the features once, for their sums by site.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from bids_app.errors import DataError
-from bids_app.evaluation.steps.compiled.screen import NEGLIGIBLE
+from bids_app.evaluation.steps.covariates import NEGLIGIBLE, inverse_ranges, solve_normal_equations
 from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats, Indices
 
@@ -19,195 +20,241 @@ MAX_ROUNDS = 1_000
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    """A row y with covariates x becomes (y - c slopes) scale + shift - c leftover, c = x - centre.
+    """ComBat followed by a regression on the covariates. Neither sees the target.
 
-    `scale` and `shift` are those of its site. The target is never seen.
+    With x a sample's covariates minus `centre`, its features y become
+
+        (y - x @ slopes) * scale[site] + shift[site] - x @ leftover.
     """
 
-    sites: Indices  # the training sites' codes, in order; empty without ComBat
-    centre: Floats  # covariates
+    sites: Indices  # the sorted codes of the training sites; empty without ComBat
+    centre: Floats  # the training mean of each covariate
     slopes: Floats  # covariates x features, within sites
-    scale: Floats  # sites (or 1) x features
-    shift: Floats
+    scale: Floats  # sites x features; a single row without ComBat
+    shift: Floats  # the same shape
     leftover: Floats  # covariates x features: the slopes that remain once sites are harmonised
 
     @classmethod
     def fit(cls, features: Floats, covariates: Floats, sites: Indices | None) -> Self:
-        """Learn from training rows. `covariates` may have no columns; no `sites`, no ComBat."""
+        """Learn from training rows. `covariates` may have no columns; `sites` turns on ComBat."""
         features, covariates = _checked(features, covariates)
+        n_samples = len(features)
         codes = np.empty(0, int) if sites is None else np.unique(sites)
-        site = _site_rows(codes, sites, len(features))
-        centre, span = covariates.mean(axis=0), np.ptp(covariates, axis=0)
-        units = np.divide(1, span, out=np.zeros_like(span), where=span > 0)
-        sums = _SiteSums.of(features, (covariates - centre) * units, site)
-        slopes, rank = _solve(sums.gram.sum(axis=0), sums.cross.sum(axis=0))
-        if len(features) <= len(sums.sizes) + rank:
+        site_index = _site_indices(codes, sites, n_samples)
+        centre = covariates.mean(axis=0)
+        factors = inverse_ranges(covariates)
+        sums = _SiteSums.of(features, (covariates - centre) * factors, site_index)
+        slopes, rank = solve_normal_equations(sums.gram.sum(axis=0), sums.products.sum(axis=0))
+        if n_samples <= len(sums.sizes) + rank:
             raise DataError(
-                f"{len(features)} training samples are too few to adjust for {len(codes)} sites "
-                f"and {rank} covariates: nothing would be left. Use fewer, or more folds."
+                f"{n_samples} training samples are too few to adjust for {len(codes)} sites and "
+                f"{rank} covariates. Use fewer of those, or more folds so that each training set "
+                "is larger."
             )
 
-        # The same sums, for the features less the covariates' effects.
-        sizes, share = sums.sizes[:, None], sums.sizes / len(features)
-        means = sums.means - sums.x_means @ slopes
-        cross = sums.cross - sums.gram @ slopes
-        squares = np.maximum(sums.squares - np.einsum("kf,skf->sf", slopes, sums.cross + cross), 0)
-        mean, variance = share @ means, squares.sum(axis=0) / len(features)
-        # What sites and covariates explain in full must come out constant, not as rounding noise.
-        varies = variance > NEGLIGIBLE * (share @ (sums.squares / sizes + sums.means**2))
-        scale, offsets = np.tile(varies.astype(float), (len(sizes), 1)), means - mean
-        effects = np.zeros_like(offsets)
-        if len(codes) > 1 and varies.any():
-            live, sd = np.flatnonzero(varies), np.sqrt(variance[varies])
-            for row, size in enumerate(sums.sizes):
-                location, spread = _shrink(
-                    offsets[row, live] / sd, squares[row, live] / sd**2, size
-                )
-                effects[row, live], scale[row, live] = location * sd, 1 / np.sqrt(spread)
+        # The same sums by site, for the residuals of that regression.
+        site_means = sums.means - sums.covariate_means @ slopes
+        products = sums.products - sums.gram @ slopes
+        explained = np.einsum("kf,skf->sf", slopes, sums.products + products)
+        squares = np.maximum(sums.squares - explained, 0)
+        sizes = sums.sizes[:, None]
+        site_shares = sums.sizes / n_samples
+        grand_mean = site_shares @ site_means
+        offsets = site_means - grand_mean
+        variance = squares.sum(axis=0) / n_samples
 
-        between = sizes * sums.x_means
-        leftover, _ = _solve(
-            sums.gram.sum(axis=0) + between.T @ sums.x_means,
-            np.einsum("skf,sf->kf", cross, scale) + between.T @ (scale * (offsets - effects)),
-        )
-        mean += features[0]
-        shift = mean - (mean + effects) * scale
-        return cls(codes, centre, slopes * units[:, None], scale, shift, leftover * units[:, None])
+        # A feature that sites and covariates explain in full gets a scale of 0, so that it comes
+        # out constant and not as rounding noise.
+        varies = variance > NEGLIGIBLE * (site_shares @ (sums.squares / sizes + sums.means**2))
+        scale = np.tile(varies.astype(float), (len(sizes), 1))
+        site_effects = np.zeros_like(offsets)
+        if len(codes) > 1 and varies.any():
+            varying = np.flatnonzero(varies)
+            sd = np.sqrt(variance[varying])
+            for site, size in enumerate(sums.sizes):
+                means, variances = _empirical_bayes(
+                    offsets[site, varying] / sd, squares[site, varying] / sd**2, size
+                )
+                site_effects[site, varying] = means * sd
+                scale[site, varying] = 1 / np.sqrt(variances)
+
+        # Regress the harmonised residuals on the covariates, within and between sites together.
+        covariate_totals = sizes * sums.covariate_means
+        within = np.einsum("skf,sf->kf", products, scale)
+        between = covariate_totals.T @ (scale * (offsets - site_effects))
+        gram = sums.gram.sum(axis=0) + covariate_totals.T @ sums.covariate_means
+        leftover, _ = solve_normal_equations(gram, within + between)
+
+        grand_mean += features[0]  # The sums were measured from the first sample.
+        shift = grand_mean - (grand_mean + site_effects) * scale
+        factors = factors[:, None]
+        return cls(codes, centre, slopes * factors, scale, shift, leftover * factors)
 
     @classmethod
-    def idle(cls, centre: Floats, features: int) -> Self:
-        ones, slopes = np.ones((1, features)), np.zeros((len(centre), features))
-        return cls(np.empty(0, int), centre, slopes, ones, 0 * ones, slopes)
+    def identity(cls, centre: Floats, n_features: int) -> Self:
+        """An adjustment that changes nothing."""
+        no_slopes = np.zeros((len(centre), n_features))
+        scale = np.ones((1, n_features))
+        shift = np.zeros((1, n_features))
+        return cls(np.empty(0, int), centre, no_slopes, scale, shift, no_slopes)
 
-    def then(self, centre: Floats, slopes: Floats) -> Self:
-        """This, and then a regression on the covariates and an indicator of each ComBat site."""
-        count = len(self.centre)
-        by_site = slopes[count:] - centre[count:] @ slopes[count:] if len(self.sites) else 0
-        return replace(self, shift=self.shift - by_site, leftover=self.leftover + slopes[:count])
+    def followed_by_regression(self, centre: Floats, slopes: Floats) -> Self:
+        """This adjustment and then a further regression, combined into one.
+
+        The regressors are the covariates and then an indicator of each of ComBat's sites.
+        """
+        n_covariates = len(self.centre)
+        shift = self.shift
+        if len(self.sites):
+            site_slopes = slopes[n_covariates:]
+            shift = shift - (site_slopes - centre[n_covariates:] @ site_slopes)
+        return replace(self, shift=shift, leftover=self.leftover + slopes[:n_covariates])
 
     def apply(self, features: Floats, covariates: Floats, sites: Indices | None) -> Floats:
-        """Adjusted features, in float32. Each row's result depends on that row alone."""
+        """The adjusted features, in float32. Each row's result depends on that row alone."""
         features, covariates = _checked(features, covariates)
-        given = covariates.shape[1], features.shape[1]
-        if given != self.slopes.shape:
+        n_covariates, n_features = self.slopes.shape
+        if (covariates.shape[1], features.shape[1]) != self.slopes.shape:
             raise DataError(
-                f"The adjustment was fitted on (covariates, features) = {self.slopes.shape}, "
-                f"but was given {given}."
+                f"The adjustment was fitted on {n_covariates} covariates and {n_features} "
+                f"features, but was given {covariates.shape[1]} and {features.shape[1]}."
             )
-        site = _site_rows(self.sites, sites, len(features))
+        site_index = _site_indices(self.sites, sites, len(features))
         adjusted = np.empty_like(features)
-        terms = self.slopes, self.scale, self.shift, self.leftover
-        _adjust(features, covariates - self.centre, site, *terms, adjusted, np.empty(given[1]))
+        _adjust_rows(
+            features,
+            covariates - self.centre,
+            site_index,
+            self.slopes,
+            self.scale,
+            self.shift,
+            self.leftover,
+            adjusted,
+            np.empty(n_features),
+        )
         return adjusted
 
 
 @dataclass(frozen=True, eq=False)
 class _SiteSums:
-    """By site: means, and sums of products about them. Features count from their first row."""
+    """Each site's means, and its sums of products about them.
+
+    Features are measured from the first sample, so that a constant one is exactly 0.
+    """
 
     sizes: Indices
-    x_means: Floats  # sites x covariates
+    covariate_means: Floats  # sites x covariates
     means: Floats  # sites x features
     gram: Floats  # sites x covariates x covariates
-    cross: Floats  # sites x covariates x features
+    products: Floats  # sites x covariates x features
     squares: Floats  # sites x features
 
     @classmethod
-    def of(cls, features: Floats, x: Floats, site: Indices) -> Self:
-        sizes = np.bincount(site)
-        member = np.eye(len(sizes))[site]
-        x_means = member.T @ x / sizes[:, None]
-        x = np.ascontiguousarray(x - x_means[site])
-        totals, squares = np.zeros((2, len(sizes), features.shape[1]))
-        cross = np.zeros((len(sizes), x.shape[1], features.shape[1]))
-        _accumulate(features, x, site, totals, squares, cross, np.empty(features.shape[1]))
+    def of(cls, features: Floats, covariates: Floats, site_index: Indices) -> Self:
+        sizes = np.bincount(site_index)
+        n_sites = len(sizes)
+        n_features = features.shape[1]
+        membership = np.eye(n_sites)[site_index]
+        covariate_means = membership.T @ covariates / sizes[:, None]
+        centred = np.ascontiguousarray(covariates - covariate_means[site_index])
+        gram = np.einsum("ns,nj,nk->sjk", membership, centred, centred)
+
+        totals = np.zeros((n_sites, n_features))
+        squares = np.zeros((n_sites, n_features))
+        products = np.zeros((n_sites, centred.shape[1], n_features))
+        scratch = np.empty(n_features)
+        _add_site_sums(features, centred, site_index, totals, squares, products, scratch)
         means = totals / sizes[:, None]
-        gram = np.einsum("ns,nj,nk->sjk", member, x, x)
-        return cls(sizes, x_means, means, gram, cross, squares - totals * means)
+        return cls(sizes, covariate_means, means, gram, products, squares - totals * means)
 
 
 def _checked(features: Floats, covariates: Floats) -> tuple[Floats, Floats]:
+    """Check the covariates, and return both arrays in the layout that the kernels expect."""
     covariates = np.ascontiguousarray(covariates, float)
     if covariates.ndim != 2 or len(covariates) != len(features):
-        raise DataError(f"Expected {len(features)} rows of covariates, not {covariates.shape}.")
+        raise DataError(
+            f"Expected {len(features)} rows of covariates, but their shape is {covariates.shape}."
+        )
     if not np.isfinite(covariates).all():
-        raise DataError("A covariate is missing or infinite. Give it, or leave that sample out.")
+        raise DataError("A covariate is missing or infinite. Fill it in, or leave that sample out.")
     return np.ascontiguousarray(features, np.float32), covariates
 
 
-def _site_rows(codes: Indices, sites: Indices | None, count: int) -> Indices:
-    """Each sample's place among the training sites."""
+def _site_indices(codes: Indices, sites: Indices | None, n_samples: int) -> Indices:
+    """The index of each sample's site in `codes`, or all zeros without ComBat."""
     if not len(codes):
-        return np.zeros(count, np.intp)
-    if sites is None or len(sites) != count:
+        return np.zeros(n_samples, np.intp)
+    if sites is None or len(sites) != n_samples:
         raise DataError("ComBat needs the site of every sample.")
     if not np.isin(sites, codes).all():
         raise DataError(
             "ComBat cannot harmonise a sample from a site that has no training samples. "
-            "Leave out or merge very small sites, or do without --harmonize."
+            "Leave out or merge very small sites, or drop --harmonize."
         )
     return np.searchsorted(codes, sites)
 
 
-def _solve(gram: Floats, cross: Floats) -> tuple[Floats, int]:
-    """Least squares that ignores directions in which the covariates do not vary, and the rank."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > NEGLIGIBLE * values.max(initial=1)
-    return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T @ cross, int(kept.sum())
+def _empirical_bayes(means: Floats, squares: Floats, size: int) -> tuple[Floats, Floats]:
+    """One site's posterior means and variances, given those of its standardised features.
 
-
-def _shrink(means: Floats, squares: Floats, size: int) -> tuple[Floats, Floats]:
-    """One site's posterior means and variances, from those of its standardised features.
-
-    The priors (normal, inverse gamma) are fitted by moments across features. Their formulas are
-    multiplied out, so that they hold where the features do not differ.
+    The normal and inverse-gamma priors are fitted by moments across features. Johnson's formulas
+    are multiplied out, so that they do not divide by 0 if all features are alike.
     """
-    ddof = int(len(means) > 1)
-    prior_mean, prior_weight = means.mean(), size * means.var(ddof=ddof)
-    gap = means - prior_mean
-    if size < 2 or squares.mean() < NEGLIGIBLE:  # no spread to learn from: move the mean alone
-        return means - gap / (prior_weight + 1), np.ones_like(means)
+    ddof = 1 if len(means) > 1 else 0
+    data_weight = size * means.var(ddof=ddof)  # n tau^2 in the paper
+    deviations = means - means.mean()
+    if size < 2 or squares.mean() < NEGLIGIBLE:  # The site has no variance, so only its mean moves.
+        return means - deviations / (data_weight + 1), np.ones_like(means)
+
+    # A posterior variance is base + growth * shrinkage^2, where the shrinkage is how far the
+    # posterior mean has moved towards the prior's. Each depends on the other, so iterate.
     variances = squares / (size - 1)
-    m, v = variances.mean(), variances.var(ddof=ddof)
-    divisor = (size / 2 + 1) * v + m**2
-    least, growth = (squares * v / 2 + m * v + m**3) / divisor, size * v / 2 / divisor
-    pull = np.zeros_like(means)  # of each mean towards the prior's
+    prior_mean = variances.mean()
+    prior_variance = variances.var(ddof=ddof)
+    divisor = (size / 2 + 1) * prior_variance + prior_mean**2
+    base = (squares * prior_variance / 2 + prior_mean * prior_variance + prior_mean**3) / divisor
+    growth = size * prior_variance / 2 / divisor
+    shrinkage = np.zeros_like(means)
     for _ in range(MAX_ROUNDS):
-        variances = least + growth * pull**2
-        pull, before = gap * variances / (prior_weight + variances), pull
-        if np.abs(pull - before).max() < TOLERANCE:
+        variances = base + growth * shrinkage**2
+        previous = shrinkage
+        shrinkage = deviations * variances / (data_weight + variances)
+        if np.abs(shrinkage - previous).max() < TOLERANCE:
             break
-    return means - pull, variances
+    return means - shrinkage, variances
 
 
 @kernel
-def _accumulate(
+def _add_site_sums(
     features: Floats,
-    x: Floats,
-    site: Indices,
+    covariates: Floats,
+    site_index: Indices,
     totals: Floats,
     squares: Floats,
-    cross: Floats,
+    products: Floats,
     row: Floats,
 ) -> None:
+    """Add each sample to its site's totals, squares and products. `row` is working space."""
     for i in range(len(features)):
-        total, square = totals[site[i]], squares[site[i]]
+        site = site_index[i]
+        site_totals, site_squares = totals[site], squares[site]
         for j in range(len(row)):
             row[j] = np.float64(features[i, j]) - np.float64(features[0, j])
         for j in range(len(row)):
-            total[j] += row[j]
-            square[j] += row[j] * row[j]
-        for k in range(x.shape[1]):
-            products, value = cross[site[i], k], x[i, k]
+            site_totals[j] += row[j]
+            site_squares[j] += row[j] * row[j]
+        for k in range(covariates.shape[1]):
+            site_products = products[site, k]
+            covariate = covariates[i, k]
             for j in range(len(row)):
-                products[j] += value * row[j]
+                site_products[j] += covariate * row[j]
 
 
 @kernel
-def _adjust(
+def _adjust_rows(
     features: Floats,
-    x: Floats,
-    site: Indices,
+    covariates: Floats,
+    site_index: Indices,
     slopes: Floats,
     scale: Floats,
     shift: Floats,
@@ -215,13 +262,14 @@ def _adjust(
     adjusted: Floats,
     row: Floats,
 ) -> None:
+    """Fill `adjusted` by the formula of `Adjustment`. `row` is float64 working space."""
     for i in range(len(features)):
-        factor, offset = scale[site[i]], shift[site[i]]
+        site_scale, site_shift = scale[site_index[i]], shift[site_index[i]]
         for j in range(len(row)):
-            row[j] = features[i, j] * factor[j] + offset[j]
-        for k in range(x.shape[1]):
-            value = x[i, k]
+            row[j] = features[i, j] * site_scale[j] + site_shift[j]
+        for k in range(covariates.shape[1]):
+            covariate = covariates[i, k]
             for j in range(len(row)):
-                row[j] -= value * (slopes[k, j] * factor[j] + leftover[k, j])
+                row[j] -= covariate * (slopes[k, j] * site_scale[j] + leftover[k, j])
         for j in range(len(row)):
             adjusted[i, j] = row[j]

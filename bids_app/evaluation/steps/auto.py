@@ -1,4 +1,9 @@
-"""The default model: the dense and the sparse one, weighed by their inner predictions."""
+"""The default model: a weighted sum of the dense and the sparse model.
+
+The dense model suits an effect that is spread over many features, and the sparse one an effect in
+a few. Each training set weights them by how well their inner scores predict its targets. Both are
+linear, so their sum is saved as a single linear model.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,127 +11,176 @@ from typing import ClassVar
 
 import numpy as np
 
-from bids_app.evaluation.steps.compiled.screen import prepare, screen
+from bids_app.evaluation.steps.compiled.selection import Selection
+from bids_app.evaluation.steps.compiled.ttest import select_without
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.decision import linear
 from bids_app.evaluation.steps.dense import dense
 from bids_app.evaluation.steps.estimator import (
     Advance,
     FoldScores,
+    LabellingScores,
     LinearScores,
     Trained,
-    Validation,
     Workload,
-    as_fit,
+    assemble_steps,
 )
-from bids_app.evaluation.steps.pattern import unit_scores
-from bids_app.evaluation.steps.sparse import correlation, sparse
+from bids_app.evaluation.steps.pattern import normalise_scores
+from bids_app.evaluation.steps.sparse import mean_correlation, sparse
 from bids_app.evaluation.steps.step import Step
-from bids_app.evaluation.steps.training import Schedule, Splits, TrainingSet
+from bids_app.evaluation.steps.training import Schedule, TrainingSet
 from bids_app.networks.method import Cost
 from bids_app.records.arrays import Floats
 
-# In standard errors of a correlation. The sparse model is the best of several, and a lucky one
-# does harm where the effect is diffuse, so it earns weight only for what it shows beyond this.
-HANDICAP = 1.5
+# This many standard errors are subtracted from the sparse model's inner correlation. It is the best
+# of several thresholds, so it is optimistic, and a lucky sparse model harms a diffuse effect.
+SPARSE_HANDICAP = 1.5
 
-Part = Callable[[Dataset, Schedule, Floats, Advance], list[list[LinearScores]]]
+DENSE, SPARSE = range(2)  # the order of the components
+
+# A linear model that returns its scores for each training set and, within that, each labelling.
+Component = Callable[[Dataset, Schedule, Floats, Advance], list[list[LinearScores]]]
 
 
 class Dense(Step):
-    """The dense model alone."""
+    """The dense model alone. `Auto` adds a second component."""
 
-    parts: ClassVar[tuple[Part, ...]] = (dense,)
+    components: ClassVar[tuple[Component, ...]] = (dense,)
 
     def cost(self, work: Workload) -> Cost:
-        n, width, labellings = work.samples, work.features, work.labellings * work.columns
-        kernels = work.sets if work.harmonised else work.variants
-        products = kernels * n * width * (3.5e-11 * n + 2e-9 + 9e-9 * work.harmonised)
-        blocks = n**2 * (2.5e-8 + 1.5e-10 * (2 * work.held_out + work.inner_size))
-        solving = work.sets * (work.draws * blocks + labellings * n * (3e-10 * n + 4e-7))
-        training = work.trained * n * width * 1.2e-9 * work.columns
-        serial = kernels * n**2 * (1.5e-10 * n + 6e-8) + work.sets * (
-            1.5e-3 * work.draws + 5e-5 * labellings
+        n = work.samples
+        n_targets = work.labellings * work.columns
+        n_kernels = work.sets if work.harmonised else work.variants
+        combat_per_value = 9e-9 if work.harmonised else 0
+        combat_memory = 16 * n * work.features if work.harmonised else 0
+
+        kernels = n_kernels * n * work.features * (3.5e-11 * n + 2e-9 + combat_per_value)
+        fold_blocks = n**2 * (2.5e-8 + 1.5e-10 * (2 * work.held_out + work.inner_size))
+        solving = work.sets * (work.draws * fold_blocks + n_targets * n * (3e-10 * n + 4e-7))
+        training = work.trained * n * work.features * 1.2e-9 * work.columns
+        eigendecompositions = n_kernels * n**2 * (1.5e-10 * n + 6e-8)
+        overhead = work.sets * (1.5e-3 * work.draws + 5e-5 * n_targets)
+        duals_memory = 16 * n * n_targets * work.sets / max(n_targets / 256, 1)
+        return Cost(
+            seconds=kernels + solving + training,
+            memory=24 * n**2 + duals_memory + combat_memory,
+            serial=eigendecompositions + overhead,
         )
-        duals = 16 * n * labellings * work.sets / max(labellings / 256, 1)
-        memory = 24 * n**2 + duals + 16 * n * width * work.harmonised
-        return Cost(products + solving + training, memory, serial)
 
     def cross_validate(
         self, data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
-    ) -> list[Validation]:
-        share = 1 / len(self.parts)
-        found = [
-            part(data, schedule, labellings, lambda done: advance(done * share))
-            for part in self.parts
+    ) -> list[LabellingScores]:
+        share = 1 / len(self.components)
+        by_component = [
+            component(data, schedule, labellings, lambda done: advance(done * share))
+            for component in self.components
         ]
-        validations = [Validation([], 0) for _ in labellings]
-        for training, *parts in zip(schedule.sets, *found, strict=True):
-            for validation, targets, *scores in zip(validations, labellings, *parts, strict=True):
-                validation.scores.append(self._blend(data, training, targets, scores))
-        return validations
+        results = []
+        for labelling, targets in enumerate(labellings):
+            folds = []
+            for index, training in enumerate(schedule.sets):
+                components = [scores[index][labelling] for scores in by_component]
+                folds.append(self._blend(data, training, targets, components))
+            results.append(LabellingScores(folds, unconverged=0))
+        return results
 
-    def _weigh(self, targets: Floats, parts: Sequence[LinearScores]) -> tuple[Floats, float]:
-        """What each part's columns are multiplied by, and the sparse model's share."""
+    def _weigh(self, targets: Floats, components: Sequence[LinearScores]) -> tuple[Floats, float]:
+        """The multipliers of the scores (components x targets), and the sparse model's share.
+
+        `targets` is training samples x targets.
+        """
         return np.ones((1, targets.shape[1])), 0
 
     def _blend(
-        self, data: Dataset, training: TrainingSet, targets: Floats, parts: Sequence[LinearScores]
+        self,
+        data: Dataset,
+        training: TrainingSet,
+        targets: Floats,
+        components: Sequence[LinearScores],
     ) -> FoldScores:
-        known = targets[:, training.rows].T
-        (gains, share), level = self._weigh(known, parts), known.mean(axis=0)
-        # Inner scores get this intercept too. Their own would move against whoever is left out.
-        inner = level + sum(gain * part.inner for gain, part in zip(gains, parts, strict=True))
-        test = level + sum(gain * part.test for gain, part in zip(gains, parts, strict=True))
-        chosen = {key: value for part in parts for key, value in part.chosen.items()}
-        if len(parts) > 1:
-            chosen["sparse.weight"] = round(share, 3)
-        return FoldScores(inner, test, partial(_train, data, training, parts, gains, level), chosen)
+        training_targets = targets[:, training.rows].T
+        multipliers, sparse_share = self._weigh(training_targets, components)
+        weighted = list(zip(multipliers, components, strict=True))
+        # The inner scores get the training set's intercept too. An inner fit's own intercept moves
+        # away from the targets that it leaves out, which would bias their scores.
+        intercept = training_targets.mean(axis=0)
+        inner = intercept + sum(multiplier * scores.inner for multiplier, scores in weighted)
+        test = intercept + sum(multiplier * scores.test for multiplier, scores in weighted)
+        chosen = {name: value for scores in components for name, value in scores.chosen.items()}
+        if len(components) > 1:
+            chosen["sparse.weight"] = round(sparse_share, 3)
+        train = partial(_train, data, training, components, multipliers, intercept)
+        return FoldScores(inner, test, train, chosen)
 
 
 class Auto(Dense):
-    parts = (dense, sparse)
+    components = (dense, sparse)
 
     def cost(self, work: Workload) -> Cost:
-        alone, scored = super().cost(work), work.held_out + work.inner_size
-        fitting = work.fits * (work.screening + work.columns * (1.5e-5 + 4e-7 * scored))
+        dense_cost = super().cost(work)
+        n_left_out = work.held_out + work.inner_size
+        fitting = work.fits * (work.t_test_seconds + work.columns * (1.5e-5 + 4e-7 * n_left_out))
         weighing = work.sets * (2e-4 + 3e-7 * work.samples)
         return Cost(
-            alone.seconds + work.labellings * fitting,
-            alone.memory,
-            alone.serial + work.labellings * weighing,
+            seconds=dense_cost.seconds + work.labellings * fitting,
+            memory=dense_cost.memory,
+            serial=dense_cost.serial + work.labellings * weighing,
         )
 
-    def _weigh(self, targets: Floats, parts: Sequence[LinearScores]) -> tuple[Floats, float]:
-        """Each counts as its inner effect size, r / sqrt(1 - r^2); failing both, the dense."""
-        inner = np.stack([part.inner for part in parts], axis=1)
-        r = correlation(inner, targets[:, None])
-        earned = np.clip(r - [0, HANDICAP / np.sqrt(len(targets))], 0, 0.999)
-        sizes = earned / np.sqrt(1 - earned**2)
-        shares = sizes / sizes.sum() if sizes.any() else np.array([1.0, 0.0])
-        units = 1 / np.where(inner.std(axis=0) > 1e-12, inner.std(axis=0), np.inf)
-        if self.regress:  # the dense score is in the target's units, and the sparse one must be
-            units[0], units[1] = 1, units[1] * r[1] * targets.std()
-        return shares[:, None] * units, float(shares[1])
+    def _weigh(self, targets: Floats, components: Sequence[LinearScores]) -> tuple[Floats, float]:
+        """Each model's share is in proportion to its inner effect size, r / sqrt(1 - r^2)."""
+        inner = np.stack([scores.inner for scores in components], axis=1)
+        r = mean_correlation(inner, targets[:, None])
+        handicaps = [0, SPARSE_HANDICAP / np.sqrt(len(targets))]
+        credited_r = np.clip(r - handicaps, 0, 0.999)
+        effect_sizes = credited_r / np.sqrt(1 - credited_r**2)
+        if not effect_sizes.any():  # Neither model predicts anything, so use the dense one alone.
+            effect_sizes[DENSE] = 1
+        shares = effect_sizes / effect_sizes.sum()
+
+        # The shares apply to scores with an SD of 1. A constant score is multiplied by 0.
+        sd = inner.std(axis=0)
+        scales = 1 / np.where(sd > 1e-12, sd, np.inf)
+        if self.regress:
+            # Predictions must be in the target's units. The dense score already is, and the sparse
+            # one gets the slope of the target's regression on it.
+            scales[DENSE] = 1
+            scales[SPARSE] = scales[SPARSE] * r[SPARSE] * targets.std()
+        return shares[:, None] * scales, float(shares[SPARSE])
 
 
 def _train(
     data: Dataset,
     training: TrainingSet,
-    parts: Sequence[LinearScores],
-    gains: Floats,
-    level: Floats,
+    components: Sequence[LinearScores],
+    multipliers: Floats,
+    intercept: Floats,
 ) -> Trained:
+    """Add up the components' weights into one linear model."""
+    weighted = zip(multipliers, components, strict=True)
     weights = np.sum(
-        [gain[:, None] * part.weights() for gain, part in zip(gains, parts, strict=True)], axis=0
+        [multiplier[:, None] * scores.weights() for multiplier, scores in weighted], axis=0
     )
-    table = data.table(np.empty((0, len(data.features))))
-    selection, _ = screen(table, prepare(table, *Splits.of(training.held_out), 1), 0)
-    rules = tuple(map(linear, weights[:, selection.features] / selection.scale, level))
-    # Scores that are clear of the covariates need no adjusted copy of the features for a pattern.
-    rows, weights = training.rows, weights * np.bincount(selection.features, None, len(weights.T))
-    scores, basis = np.einsum("ij,kj->ik", data.features, weights), selection.basis.T[rows]
-    scores[rows] = unit_scores(scores[rows] - basis @ (basis.T @ scores[rows]))
+    # With no targets and a p-value of 1, this selects every feature that varies in training.
+    no_targets = np.empty((0, len(data.features)))
+    selection, _ = select_without(data.feature_sums(no_targets), training.held_out, 1)
+    # A fitted model z-scores its features, so the weights are converted to that scale.
+    rules = tuple(map(linear, weights[:, selection.indices] / selection.scale, intercept))
+    pattern = _pattern(data, training, selection, weights)
+    return Trained(assemble_steps(data, training, selection, rules), pattern)
+
+
+def _pattern(data: Dataset, training: TrainingSet, selection: Selection, weights: Floats) -> Floats:
+    """The same as `haufe`, but without making an adjusted copy of all features.
+
+    Once the covariates are removed from the scores, a feature has the same product with them
+    whether it is adjusted or not.
+    """
+    rows = training.rows
+    selected = np.zeros(weights.shape[1], bool)
+    selected[selection.indices] = True
+    scores = np.einsum("ij,kj->ik", data.features, weights * selected)
+    basis = selection.basis.T[rows]
+    scores[rows] = normalise_scores(scores[rows] - basis @ (basis.T @ scores[rows]))
     scores[training.held_out] = 0
-    pattern = data.table(scores.T).products[:, selection.features] * selection.scale
-    return Trained(as_fit(data, training, selection, rules), pattern)
+    return data.weighted_sums(scores.T)[:, selection.indices] * selection.scale

@@ -1,4 +1,8 @@
-"""The classifiers."""
+"""The classifiers that can follow a selector.
+
+`Ridge` exists beside the dense model because it takes features that each fit selects and scales
+anew, and weights the classes, so its fits cannot share a kernel.
+"""
 
 from collections.abc import Callable
 
@@ -7,117 +11,143 @@ from scipy.linalg import solve_triangular
 from scipy.special import expit
 
 from bids_app.evaluation.steps import wide_ridge
-from bids_app.evaluation.steps.compiled import learners
-from bids_app.evaluation.steps.compiled.loop import score_held_out
-from bids_app.evaluation.steps.compiled.screen import Table, prepare
+from bids_app.evaluation.steps.compiled import learners, svm_pipeline
+from bids_app.evaluation.steps.compiled.sums import FeatureSums
+from bids_app.evaluation.steps.compiled.ttest import plan_fits
 from bids_app.evaluation.steps.decision import DecisionFunction, Forest, Polynomial, linear
 from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.steps.step import Classifier
-from bids_app.evaluation.steps.training import Splits
+from bids_app.evaluation.steps.training import LeftOutSamples
 from bids_app.records.arrays import Floats
 
-MOST_NEWTON_STEPS = 100
-MANY_SAMPLES, MANY_FITS = 300, 10  # from here, `wide_ridge` is quicker than a kernel for each fit
+MAX_NEWTON_STEPS = 100
+# With at least this many samples and fits, `wide_ridge` is faster than a kernel for each fit.
+WIDE_RIDGE_MIN_SAMPLES = 300
+WIDE_RIDGE_MIN_FITS = 5
 
 
 class SVM(Classifier):
     compiled = True
 
-    def seconds(self, work: Workload, width: float) -> float:
-        free = min(width, work.samples)
-        return work.samples * work.coldness * (4e-11 * width * free + 2e-10 * free**2) + 2e-5
+    def seconds(self, work: Workload, n_features: float) -> float:
+        n_free = min(n_features, work.samples)
+        solving = 4e-11 * n_features * n_free + 2e-10 * n_free**2
+        return work.samples * work.warm_start_fraction * solving + 2e-5
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        points, target = np.ascontiguousarray(points), np.ascontiguousarray(target)
-        everyone, cost = np.ones(len(points)), float(self.point["C"])
+        points = np.ascontiguousarray(points)
+        target = np.ascontiguousarray(target)
+        in_training = np.ones(len(points))
+        cold_start = np.zeros(len(points))
+        cost = float(self.point["C"])
         duals, intercept, _, converged = learners.svm(
-            points, target, everyone, cost, self.regress, self.balanced, 0 * everyone
+            points, target, in_training, cost, self.regress, self.balanced, cold_start
         )
         return linear(np.einsum("i,ij->j", duals, points), intercept), converged
 
-    def score_splits(
-        self, table: Table, splits: Splits, p: float, penalties: tuple[float, float], scaled: bool
+    def score_many_fits(
+        self,
+        sums: FeatureSums,
+        left_out: LeftOutSamples,
+        max_p: float,
+        penalties: tuple[float, float],
+        scaled: bool,
     ) -> tuple[Floats, int]:
-        batch = prepare(table, *splits, p)
-        return score_held_out(
-            table, batch, penalties, scaled, float(self.point["C"]), self.balanced
-        )
+        plan = plan_fits(sums, left_out, max_p)
+        cost = float(self.point["C"])
+        return svm_pipeline.score_left_out(sums, plan, penalties, scaled, cost, self.balanced)
 
 
 class Ridge(Classifier):
-    def seconds(self, work: Workload, width: float) -> float:
-        whole = width == work.features and not work.harmonised
-        if whole and self.fits_at_once(work.samples, width) > 1:
-            return 2.5e-9 * work.samples * width
-        return work.samples * width * (1e-9 + 1.2e-11 * min(width, work.samples))
+    def seconds(self, work: Workload, n_features: float) -> float:
+        shares_features = n_features == work.features and not work.harmonised
+        if shares_features and _suits_wide_ridge(work.samples, n_features):
+            return 2.5e-9 * work.samples * n_features
+        return work.samples * n_features * (1e-9 + 1.2e-11 * min(n_features, work.samples))
 
-    def score_splits(
-        self, table: Table, splits: Splits, p: float, penalties: tuple[float, float], scaled: bool
+    def score_many_fits(
+        self,
+        sums: FeatureSums,
+        left_out: LeftOutSamples,
+        max_p: float,
+        penalties: tuple[float, float],
+        scaled: bool,
     ) -> tuple[Floats, int] | None:
-        few = len(splits.starts) <= MANY_FITS / 2
-        if p < 1 or penalties[0] or few or self.fits_at_once(*table.rows.shape) == 1:
+        l1, _ = penalties
+        if max_p < 1 or l1:  # Each fit selects features of its own.
             return None
-        batch, alpha = prepare(table, *splits, p), self.point.get("alpha")
-        scores = wide_ridge.score_held_out(table, batch, alpha, scaled, self.balanced)
+        if left_out.n_fits < WIDE_RIDGE_MIN_FITS or not _suits_wide_ridge(*sums.features.shape):
+            return None
+        plan = plan_fits(sums, left_out, max_p)
+        alpha = self.point.get("alpha")
+        scores = wide_ridge.score_left_out(sums, plan, alpha, scaled, self.balanced)
         return None if scores is None else (scores, 0)
 
-    def fits_at_once(self, samples: int, features: float) -> int:
-        return MANY_FITS if MANY_SAMPLES <= samples < features else 1
+    def fits_at_once(self, n_samples: int, n_features: int) -> int:
+        return 2 * WIDE_RIDGE_MIN_FITS if _suits_wide_ridge(n_samples, n_features) else 1
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        count, width = points.shape
-        weights, usual = (
-            self.sample_weights(target),
-            np.einsum("ij,ij->i", points, points).mean(dtype=float),
-        )
-        alpha = self.point.get("alpha") or usual
-        if width <= count:
-            design = np.column_stack([np.ones(count), points])
-            normal = (design.T * weights) @ design + np.diag(alpha * _penalised(design))
-            solved = np.linalg.solve(normal, (weights * target) @ design)
-            return linear(solved[1:], solved[0]), True
-        # Single precision is twice as fast, and a penalty of the usual size hides its rounding.
-        values = points if alpha > usual / 100 else points.astype(float)
+        """Solve the primal or the dual problem, whichever is smaller."""
+        n_samples, n_features = points.shape
+        weights = self.sample_weights(target)
+        mean_diagonal = np.einsum("ij,ij->i", points, points).mean(dtype=float)
+        alpha = self.point.get("alpha") or mean_diagonal
+        if n_features <= n_samples:
+            design = np.column_stack([np.ones(n_samples), points])
+            gram = (design.T * weights) @ design + np.diag(alpha * _penalised_columns(design))
+            coefficients = np.linalg.solve(gram, (weights * target) @ design)
+            return linear(coefficients[1:], coefficients[0]), True
+
+        # float32 is twice as fast, and the penalty hides its rounding unless it is very small.
+        values = points if alpha > mean_diagonal / 100 else points.astype(float)
         kernel = values @ values.T + np.diag(alpha / weights)
-        duals, unit = np.linalg.solve(kernel, np.column_stack([target, np.ones(count)])).T
-        intercept = duals.sum() / unit.sum()
-        return linear(np.einsum("i,ij->j", duals - intercept * unit, points), intercept), True
+        right_sides = np.column_stack([target, np.ones(n_samples)])
+        target_duals, constant_duals = np.linalg.solve(kernel, right_sides).T
+        intercept = target_duals.sum() / constant_duals.sum()  # This makes the duals sum to 0.
+        duals = target_duals - intercept * constant_duals
+        return linear(np.einsum("i,ij->j", duals, points), intercept), True
 
 
 class Logistic(Classifier):
-    """By Newton's method, with each step halved until it lowers the loss."""
+    """L2-penalised logistic regression, by Newton's method with step halving."""
 
-    def seconds(self, work: Workload, width: float) -> float:
-        rank = min(width, work.samples)
-        return work.samples * rank * (3e-11 * width + 4e-10 * rank + 2e-8) + 4e-4
+    def seconds(self, work: Workload, n_features: float) -> float:
+        rank = min(n_features, work.samples)
+        return work.samples * rank * (3e-11 * n_features + 4e-10 * rank + 2e-8) + 4e-4
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        design, slopes_of = _narrow(points)
-        weights, penalty = self.sample_weights(target), _penalised(design) / self.point["C"]
-        signed, solved = design * target[:, None], np.zeros(design.shape[1])
+        design, to_feature_weights = _reduced_design(points)
+        signed_design = design * target[:, None]
+        weights = self.sample_weights(target)
+        penalty = _penalised_columns(design) / self.point["C"]
 
-        def loss(at: Floats) -> float:
-            return float(weights @ np.logaddexp(0, -signed @ at) + penalty @ at**2 / 2)
+        def loss(coefficients: Floats) -> float:
+            log_losses = np.logaddexp(0, -signed_design @ coefficients)
+            return float(weights @ log_losses + penalty @ coefficients**2 / 2)
 
-        for _ in range(MOST_NEWTON_STEPS):
-            wrong, before = expit(-signed @ solved), loss(solved)
-            descent = (weights * wrong) @ signed - penalty * solved
-            root = design * np.sqrt(weights * wrong * (1 - wrong))[:, None]
-            step = np.linalg.solve(root.T @ root + np.diag(penalty), descent)
-            if converged := step @ descent < 1e-10 * before:
-                solved += step
+        coefficients = np.zeros(design.shape[1])
+        converged = False
+        for _ in range(MAX_NEWTON_STEPS):
+            current_loss = loss(coefficients)
+            p_wrong = expit(-signed_design @ coefficients)
+            descent = (weights * p_wrong) @ signed_design - penalty * coefficients
+            hessian_root = design * np.sqrt(weights * p_wrong * (1 - p_wrong))[:, None]
+            step = np.linalg.solve(hessian_root.T @ hessian_root + np.diag(penalty), descent)
+            if step @ descent < 1e-10 * current_loss:
+                coefficients += step
+                converged = True
                 break
-            while loss(solved + step) > before:
+            while loss(coefficients + step) > current_loss:
                 step /= 2
-            solved += step
-        return linear(slopes_of(solved[1:]), solved[0]), bool(converged)
+            coefficients += step
+        return linear(to_feature_weights(coefficients[1:]), coefficients[0]), converged
 
 
 class RandomForest(Classifier):
-    """Scores the positive class's probability less a half."""
+    """Its score is the probability of the positive class, minus 0.5."""
 
-    def seconds(self, work: Workload, width: float) -> float:
-        return float(self.point["trees"] * (5e-4 + 2e-7 * work.samples * width**0.5))
+    def seconds(self, work: Workload, n_features: float) -> float:
+        return float(self.point["trees"] * (5e-4 + 2e-7 * work.samples * n_features**0.5))
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         from sklearn.ensemble import RandomForestClassifier
@@ -127,46 +157,66 @@ class RandomForest(Classifier):
         trees = [estimator.tree_ for estimator in fitted.estimators_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
+        # scikit-learn numbers the nodes within each tree, and gives a leaf negative children.
         children = np.hstack([[tree.children_left, tree.children_right] for tree in trees]).T
-        own = np.arange(len(children))[:, None]
-        return Forest(
-            fitted.feature_importances_,
-            roots,
-            np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
-            np.concatenate([tree.threshold for tree in trees]),
-            np.where(children < 0, own, children + np.repeat(roots, sizes)[:, None]),
-            np.concatenate([tree.value[:, 0, 1] - 0.5 for tree in trees]),
-        ), True
+        nodes = np.arange(len(children))[:, None]
+        forest = Forest(
+            weights=fitted.feature_importances_,
+            roots=roots,
+            feature=np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
+            threshold=np.concatenate([tree.threshold for tree in trees]),
+            children=np.where(children < 0, nodes, children + np.repeat(roots, sizes)[:, None]),
+            value=np.concatenate([tree.value[:, 0, 1] - 0.5 for tree in trees]),
+        )
+        return forest, True
 
 
 class NaiveBayes(Classifier):
-    """Gaussian naive Bayes, with scikit-learn's floor on the variances. Scores the log odds."""
+    """Gaussian naive Bayes with scikit-learn's floor on the variances, scoring the log odds."""
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        values, members = points.astype(float), np.array([target < 0, target > 0], float)
-        shares = members / members.sum(axis=1, keepdims=True)
-        mean = shares @ values
-        squares = shares @ np.square(values, out=values)
-        overall = members.mean(axis=1) @ squares - (members.mean(axis=1) @ mean) ** 2
-        variance = np.maximum(squares - mean**2, 0) + 1e-9 * overall.max()
-        prior = members @ self.sample_weights(target)
-        constant = np.log(prior) - (mean**2 / variance + np.log(variance)).sum(axis=1) / 2
-        terms = (mean / variance, constant, -0.5 / variance)
-        return Polynomial(*(np.asarray(term[1] - term[0]) for term in terms)), True
+        values = points.astype(float)
+        membership = np.array([target < 0, target > 0], float)  # classes x samples
+        averaging = membership / membership.sum(axis=1, keepdims=True)
+        mean = averaging @ values
+        mean_square = averaging @ np.square(values, out=values)
+        class_shares = membership.mean(axis=1)
+        overall_variance = class_shares @ mean_square - (class_shares @ mean) ** 2
+        variance = np.maximum(mean_square - mean**2, 0) + 1e-9 * overall_variance.max()
+        prior = membership @ self.sample_weights(target)
+
+        # Each class's log density is a quadratic in the features, and the score is the difference.
+        weights = mean / variance
+        intercept = np.log(prior) - (mean**2 / variance + np.log(variance)).sum(axis=1) / 2
+        curvature = -0.5 / variance
+        log_odds = Polynomial(
+            weights=weights[1] - weights[0],
+            intercept=np.asarray(intercept[1] - intercept[0]),
+            curvature=curvature[1] - curvature[0],
+        )
+        return log_odds, True
 
 
-def _narrow(points: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-    """A column of ones, then no more columns than samples with the same inner products.
+def _suits_wide_ridge(n_samples: int, n_features: float) -> bool:
+    return WIDE_RIDGE_MIN_SAMPLES <= n_samples < n_features
 
-    Also gives the way from those columns' slopes back to the features'.
+
+def _reduced_design(points: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """A design matrix with an intercept, and a function from its slopes to the features' weights.
+
+    If there are more features than samples, the Cholesky factor of the kernel replaces them. It is
+    square and has the same inner products, so an L2-penalised fit is the same.
     """
-    values, ones = points.astype(float), np.ones((len(points), 1))
-    if values.shape[1] <= len(values):
+    values = points.astype(float)
+    n_samples, n_features = values.shape
+    ones = np.ones((n_samples, 1))
+    if n_features <= n_samples:
         return np.hstack([ones, values]), np.asarray
-    gram = values @ values.T
-    root = np.linalg.cholesky(gram + 1e-12 * gram.trace() * np.eye(len(gram)))
-    return np.hstack([ones, root]), lambda slopes: solve_triangular(root.T, slopes) @ values
+    kernel = values @ values.T
+    lower = np.linalg.cholesky(kernel + 1e-12 * kernel.trace() * np.eye(n_samples))
+    return np.hstack([ones, lower]), lambda slopes: solve_triangular(lower.T, slopes) @ values
 
 
-def _penalised(design: Floats) -> Floats:
+def _penalised_columns(design: Floats) -> Floats:
+    """0 for the intercept, which comes first, and 1 for the other columns."""
     return (np.arange(design.shape[1]) > 0).astype(float)

@@ -11,17 +11,23 @@ from bids_app.records.parameter import Point
 
 
 class NetworkStrength(Classifier):
-    """A line on the sum of the edges that rise with the target, less the sum of those that fall."""
+    """Regresses the target on the sum of the edges that rise with it, minus those that fall."""
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        signs, weights = np.sign((target - target.mean()) @ points), self.sample_weights(target)
+        signs = np.sign((target - target.mean()) @ points)
         strength = points @ signs
-        centre, level = (np.average(each, weights=weights) for each in (strength, target))
-        spread = weights @ np.square(strength - centre)
-        slope = weights @ ((strength - centre) * (target - level)) / (spread or 1)
-        return linear(slope * signs, level - slope * centre), True
+        weights = self.sample_weights(target)
+        mean_strength = np.average(strength, weights=weights)
+        mean_target = np.average(target, weights=weights)
+        squares = weights @ np.square(strength - mean_strength)
+        products = weights @ ((strength - mean_strength) * (target - mean_target))
+        slope = products / (squares or 1)
+        return linear(slope * signs, mean_target - slope * mean_strength), True
 
 
 def cpm(point: Point, regress: bool, balanced: bool, seed: int) -> Pipeline:
-    settings = point, regress, balanced, seed
-    return Pipeline((TTest(*settings),), False, NetworkStrength(*settings))
+    return Pipeline(
+        selectors=(TTest(point, regress, balanced, seed),),
+        scaled=False,
+        classifier=NetworkStrength(point, regress, balanced, seed),
+    )

@@ -1,4 +1,4 @@
-"""Everyone's features, with the sums and products from which any training set's follow."""
+"""The features of all samples, with the cached sums and products that their training sets share."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +7,12 @@ from typing import Self
 import numpy as np
 
 from bids_app.evaluation.steps.adjust import Adjustment
-from bids_app.evaluation.steps.compiled.screen import Table, by_column, retarget, tabulate
+from bids_app.evaluation.steps.compiled.sums import (
+    FeatureSums,
+    sum_features,
+    transpose_and_pad,
+    with_targets,
+)
 from bids_app.evaluation.steps.kernel import Kernel
 from bids_app.evaluation.steps.nuisance import Nuisance
 from bids_app.records.arrays import Floats, Indices
@@ -16,37 +21,47 @@ from bids_app.records.arrays import Floats, Indices
 @dataclass(frozen=True, eq=False)
 class Dataset:
     features: Floats  # samples x features
-    nuisance: Nuisance  # what is still to be taken out of them
+    nuisance: Nuisance  # what has yet to be removed from the features
     regress: bool
-    adjustment: Adjustment | None = None  # what has been
+    adjustment: Adjustment | None = None  # what has been removed already
 
-    def table(self, targets: Floats) -> Table:
-        return retarget(self._unlabelled, targets)
+    def feature_sums(self, targets: Floats) -> FeatureSums:
+        """The sums for these targets (targets x samples)."""
+        return with_targets(self._sums_without_targets, targets)
+
+    def weighted_sums(self, weights: Floats) -> Floats:
+        """`weights @ features` in float64, without a float64 copy of the features."""
+        return self.feature_sums(weights).target_products
 
     def harmonised(self, rows: Indices, *, for_inner_folds: bool = False) -> Self:
-        """With sites and covariates taken out, as learnt from these rows, if ComBat is wanted.
+        """The dataset after ComBat fitted on `rows`, or the same dataset if ComBat is not wanted.
 
-        Inner folds that reuse the result must regress sites and covariates out again. Otherwise
-        a site's mean, which they helped to set, would turn each against its own samples.
+        Inner folds that reuse the result must regress out the sites and covariates again. Each
+        sample helped to set its site's mean, which would otherwise bias its inner score.
         """
         covariates, sites = self.nuisance
         if sites is None:
             return self
         adjustment = Adjustment.fit(self.features[rows], *self.nuisance.of(rows))
-        features = adjustment.apply(self.features, *self.nuisance)
-        again = np.hstack([covariates, sites[:, None] == adjustment.sites])
-        left = Nuisance(again if for_inner_folds else again[:, :0], None)
-        return replace(self, features=features, nuisance=left, adjustment=adjustment)
+        features = adjustment.apply(self.features, covariates, sites)
+        if for_inner_folds:
+            site_indicators = sites[:, None] == adjustment.sites
+            remaining = np.hstack([covariates, site_indicators])
+        else:
+            remaining = np.empty((len(features), 0))
+        nuisance = Nuisance(remaining, None)
+        return replace(self, features=features, nuisance=nuisance, adjustment=adjustment)
 
     @cached_property
     def kernel(self) -> Kernel:
         return Kernel.of(self.features, self.nuisance.covariates)
 
     @cached_property
-    def columns(self) -> Floats:
-        return by_column(self.features)
+    def transposed(self) -> Floats:
+        return transpose_and_pad(self.features)
 
     @cached_property
-    def _unlabelled(self) -> Table:
+    def _sums_without_targets(self) -> FeatureSums:
         covariates = self.nuisance.covariates
-        return tabulate(self.features, (covariates - np.median(covariates, axis=0)).T, self.regress)
+        centred = covariates - np.median(covariates, axis=0)  # A large offset would cost digits.
+        return sum_features(self.features, centred.T, self.regress)

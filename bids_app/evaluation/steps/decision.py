@@ -1,4 +1,4 @@
-"""Fitted classifiers as plain arrays, which can be saved and outlive any library's version."""
+"""Fitted classifiers as plain arrays, so that a saved model depends on no library's version."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,12 @@ class Polynomial:
     """A weighted sum of the features and, for naive Bayes, of their squares."""
 
     weights: Floats
-    intercept: Floats  # one number
-    curvature: Floats
+    intercept: Floats  # a single number
+    curvature: Floats  # the weights of the squares
 
     def score(self, points: Floats) -> Floats:
-        # einsum works in float64 with no copy, and rounds a sample alike alone or among others.
+        # einsum works in float64 without a copy, and rounds a sample's score in the same way
+        # whether the sample comes alone or with others.
         scores = np.einsum("ij,j->i", points, self.weights) + self.intercept
         if self.curvature.any():
             scores += np.einsum("ij,ij,j->i", points, points, self.curvature)
@@ -25,17 +26,18 @@ class Polynomial:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Every tree's nodes end to end. A leaf's children are itself."""
+    """The nodes of all trees, end to end. A leaf is its own child on both sides."""
 
     weights: Floats  # each feature's importance
-    roots: Indices
-    feature: Indices
+    roots: Indices  # each tree's first node
+    feature: Indices  # the feature that each node tests
     threshold: Floats
     children: Indices  # nodes x (at or below the threshold, above it)
-    value: Floats
+    value: Floats  # the score of a sample that ends in each node
 
     def score(self, points: Floats) -> Floats:
-        nodes, rows = np.tile(self.roots, (len(points), 1)), np.arange(len(points))[:, None]
+        rows = np.arange(len(points))[:, None]
+        nodes = np.tile(self.roots, (len(points), 1))  # samples x trees
         while (self.children[nodes, 0] != nodes).any():
             above = points[rows, self.feature[nodes]] > self.threshold[nodes]
             nodes = self.children[nodes, above.astype(int)]

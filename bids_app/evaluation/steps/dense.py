@@ -1,116 +1,185 @@
-"""The dense model: ridge regression on every feature, in closed form.
+"""The dense model: kernel ridge regression on all features, with its folds in closed form.
 
-With P the projection that takes out the intercept and covariates, G = P (PKP + penalty I)^-1 P and
-d = G y, leaving out a block b turns G into G - G_:b G_bb^-1 G_b:, and b's errors are G_bb^-1 d_b.
-So one eigendecomposition of the kernel K serves every fold, penalty and labelling.
+It exists beside `classify.Ridge` because it leaves the features unscaled, so that one
+eigendecomposition of their kernel K serves every fold, penalty and labelling.
+
+Let P project out the intercept and the covariates, which are not penalised, and let
+
+    G = P (P K P + penalty I)^-1 P.
+
+Ridge regression of y on all samples has the dual coefficients d = G y. A fit that leaves out a set
+of samples b needs no new inverse:
+
+    its errors on b are   G[b, b]^-1 d[b],
+    and its G is          G - G[:, b] G[b, b]^-1 G[b, :].
+
+The second formula removes the samples that an outer fold holds out. The first then gives the
+errors of each inner fold. The code works with penalty * G, whose eigenvalues lie between 0 and 1.
+That multiplies the duals by the penalty, and leaves the errors as they are.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from bids_app.evaluation.steps.covariates import covariate_basis
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.estimator import Advance, LinearScores
-from bids_app.evaluation.steps.kernel import Kernel, basis_of
+from bids_app.evaluation.steps.kernel import Kernel
 from bids_app.evaluation.steps.training import Schedule, TrainingSet
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 
-PENALTIES = 10 ** np.arange(1.5, -1.1, -0.5)  # times the mean eigenvalue of the training kernel
-# G_bb is singular where a block holds a whole level of a covariate. d_b has no part in that
-# direction, so this much on the diagonal gives the pseudo-inverse's answer.
+# The penalties to try, strongest first, as multiples of the training kernel's mean eigenvalue.
+PENALTIES = 10 ** np.arange(1.5, -1.1, -0.5)
+# G[b, b] is singular if b holds every sample of one level of a covariate. d[b] is zero in that
+# direction, so adding this to the diagonal gives the same answer as the pseudo-inverse.
 JITTER = 1e-11
-ENTRIES_AT_ONCE = 2**16  # of the eigenvectors, so that small blocks' stay in the cache
+# Small inner folds are solved together, in batches that read about this many entries of the
+# eigenvectors and so stay in the cache.
+ENTRIES_PER_BATCH = 2**16
+
+
+class _TunedRidge(NamedTuple):
+    """One training set's ridge at the best penalty. Arrays are samples x labellings x targets."""
+
+    inner: Floats
+    test: Floats
+    duals: Floats  # of all samples; 0 for those held out
+    best_penalty: Indices  # for each labelling, an index into PENALTIES
 
 
 def dense(
     data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
 ) -> list[list[LinearScores]]:
     """For each training set and labelling, the ridge with the least inner squared error."""
-    tasks = ((data.kernel, data.nuisance.covariates, labellings, each) for each in schedule.sets)
-    found = []
-    for inner, test, duals, best in run_tasks(_choose, tasks):
-        found.append(
-            [
-                LinearScores(
-                    inner[:, k], test[:, k], partial(_weights, data, duals[:, k]),
-                    {"dense.penalty": round(float(PENALTIES[best[k]]), 3)},
-                )
-                for k in range(len(labellings))
-            ]
-        )  # fmt: skip
+    covariates = data.nuisance.covariates
+    tasks = ((data.kernel, covariates, labellings, training) for training in schedule.sets)
+    results = []
+    for ridge in run_tasks(_tune_penalty, tasks):
+        by_labelling = []
+        for k, best in enumerate(ridge.best_penalty):
+            weights = partial(data.weighted_sums, ridge.duals[:, k].T)  # w = X' d
+            chosen = {"dense.penalty": round(float(PENALTIES[best]), 3)}
+            by_labelling.append(LinearScores(ridge.inner[:, k], ridge.test[:, k], weights, chosen))
+        results.append(by_labelling)
         advance(1 / len(schedule.sets))
-    return found
+    return results
 
 
-def _weights(data: Dataset, duals: Floats) -> Floats:
-    return data.table(duals.T).products
-
-
-def _choose(
+def _tune_penalty(
     kernel: Kernel, covariates: Floats, labellings: Floats, training: TrainingSet
-) -> tuple[Floats, Floats, Floats, Indices]:
-    """Inner scores, test scores and duals (samples x labellings x columns), and the penalties."""
-    rows, held_out, shape = training.rows, training.held_out, (-1, *labellings.shape[:2])
-    targets = labellings.reshape(-1, labellings.shape[2]).T.copy()
-    targets[held_out] = 0
-    basis = basis_of(covariates, rows)
-    trained = basis.copy()
-    trained[held_out] = 0
-    whole = kernel.diagonal[rows].sum()
-    trace = whole - np.vdot(trained, kernel.times(trained))
-    unit = trace / len(rows) if trace > 1e-9 * whole else 1.0
+) -> _TunedRidge:
+    n_labellings, n_targets, n_samples = labellings.shape
+    shape = (n_samples, n_labellings, n_targets)
+    rows, held_out = training.rows, training.held_out
+    # Every target of every labelling is a column of y, so that all are solved together.
+    y = labellings.reshape(-1, n_samples).T.copy()
+    y[held_out] = 0
+    basis = covariate_basis(covariates, rows)
+    training_basis = basis.copy()
+    training_basis[held_out] = 0
 
-    blocks = [
-        stack[some]
-        for stack in training.inner_blocks()
-        for some in batches(len(stack), ENTRIES_AT_ONCE // stack.shape[1] // len(targets) + 1)
-    ]
-    surplus, total = targets.copy(), targets.sum(axis=0)
-    unexplained = targets - trained @ (trained.T @ targets)
-    for block in blocks:
-        # Over the mean of each inner fit's own training samples.
-        rest = total - targets[block].sum(axis=1, keepdims=True)
-        surplus[block] -= rest / (len(rows) - block.shape[1])
-        # The errors of the intercept and covariates alone, which are no part of the score.
-        among = (1 + JITTER) * np.eye(block.shape[1]) - basis[block] @ basis[block].mT
-        unexplained[block] = np.linalg.solve(among, unexplained[block])
-    solve = partial(_solve, kernel.vectors, kernel.vectors.T @ targets, held_out, blocks)
-    least, best = np.full(len(labellings), np.inf), np.zeros(len(labellings), int)
-    inner, duals = np.zeros((2, len(targets), *shape[1:]))
-    for place, penalty in enumerate(unit * PENALTIES):
-        own_duals, errors = solve(penalty / (kernel.values + penalty))
-        scores = unexplained - errors
-        loss = np.square(surplus - scores).sum(axis=0).reshape(shape[1:]).sum(axis=1)
-        better = loss < least * (1 - 1e-9)
-        least[better], best[better] = loss[better], place
-        inner[:, better] = scores.reshape(shape)[:, better]
-        duals[:, better] = own_duals.reshape(shape)[:, better] / penalty
-    fitted = kernel.times(duals.reshape(len(targets), -1))
-    test = fitted[held_out] - basis[held_out] @ (trained.T @ fitted)
-    return inner[rows], test.reshape(len(held_out), *shape[1:]), duals, best
+    fold_batches = _batch_inner_folds(training, n_samples)
+    centred_y = _centre_within_folds(y, fold_batches, len(rows))
+    covariate_errors = _covariate_errors(y, training_basis, fold_batches)
+    rotated_y = kernel.eigenvectors.T @ y
+
+    least_loss = np.full(n_labellings, np.inf)
+    best_penalty = np.zeros(n_labellings, int)
+    best_inner = np.zeros(shape)
+    best_duals = np.zeros(shape)
+    for index, penalty in enumerate(_mean_eigenvalue(kernel, training_basis, rows) * PENALTIES):
+        scaled_duals, errors = _solve_ridge(kernel, penalty, rotated_y, held_out, fold_batches)
+        # A score is the features' part of the prediction, without the intercept and covariates.
+        scores = covariate_errors - errors
+        squared_errors = np.square(centred_y - scores).sum(axis=0)
+        loss = squared_errors.reshape(n_labellings, n_targets).sum(axis=1)
+        better = loss < least_loss * (1 - 1e-9)  # In a tie, the stronger penalty stays.
+        least_loss[better] = loss[better]
+        best_penalty[better] = index
+        best_inner[:, better] = scores.reshape(shape)[:, better]
+        best_duals[:, better] = scaled_duals.reshape(shape)[:, better] / penalty
+
+    # Removing the covariates from K d is the same as removing them from every feature.
+    fitted = kernel.times(best_duals.reshape(n_samples, -1))
+    test = fitted[held_out] - basis[held_out] @ (training_basis.T @ fitted)
+    test = test.reshape(len(held_out), n_labellings, n_targets)
+    return _TunedRidge(best_inner[rows], test, best_duals, best_penalty)
 
 
-def _solve(
-    vectors: Floats,
-    coordinates: Floats,
+def _mean_eigenvalue(kernel: Kernel, training_basis: Floats, rows: Indices) -> float:
+    """The mean eigenvalue of the training samples' P K P, or 1 if nothing is left of K."""
+    full_trace = kernel.diagonal[rows].sum()
+    trace = full_trace - np.vdot(training_basis, kernel.times(training_basis))
+    return float(trace / len(rows)) if trace > 1e-9 * full_trace else 1.0
+
+
+def _batch_inner_folds(training: TrainingSet, n_samples: int) -> list[Indices]:
+    """The rows that the inner folds leave out, as arrays of folds x rows."""
+    fold_batches = []
+    for folds in training.stacked_inner_tests():
+        n_folds, fold_size = folds.shape
+        folds_per_batch = ENTRIES_PER_BATCH // fold_size // n_samples + 1
+        fold_batches += [folds[batch] for batch in batches(n_folds, folds_per_batch)]
+    return fold_batches
+
+
+def _centre_within_folds(y: Floats, fold_batches: list[Indices], n_training: int) -> Floats:
+    """Each sample's y, minus the mean of y in the inner fit that leaves the sample out."""
+    centred = y.copy()
+    total = y.sum(axis=0)
+    for folds in fold_batches:
+        remaining_total = total - y[folds].sum(axis=1, keepdims=True)
+        centred[folds] -= remaining_total / (n_training - folds.shape[1])
+    return centred
+
+
+def _covariate_errors(y: Floats, training_basis: Floats, fold_batches: list[Indices]) -> Floats:
+    """The inner folds' errors with only the intercept and covariates, for which G is P."""
+    errors = y - training_basis @ (training_basis.T @ y)
+    for folds in fold_batches:
+        identity = np.eye(folds.shape[1])
+        p_blocks = (1 + JITTER) * identity - training_basis[folds] @ training_basis[folds].mT
+        errors[folds] = np.linalg.solve(p_blocks, errors[folds])
+    return errors
+
+
+def _solve_ridge(
+    kernel: Kernel,
+    penalty: float,
+    rotated_y: Floats,
     held_out: Indices,
-    blocks: list[Indices],
-    spectrum: Floats,
+    fold_batches: list[Indices],
 ) -> tuple[Floats, Floats]:
-    """Duals without the held-out samples, and each inner fold's errors, for G of this spectrum."""
-    duals = vectors @ (coordinates * spectrum[:, None])
-    half = (vectors[held_out] * spectrum) @ vectors.T
+    """The training set's duals times the penalty, and the errors of its inner folds.
+
+    `rotated_y` is y in the basis of the kernel's eigenvectors. Both results have the shape of y.
+    """
+    eigenvectors = kernel.eigenvectors
+    g_eigenvalues = penalty / (kernel.eigenvalues + penalty)
+    duals = eigenvectors @ (rotated_y * g_eigenvalues[:, None])
+
+    # Remove the held-out samples h. With G[h, h] = L L' and downdate = L^-1 G[h, :], the training
+    # set's G is G - downdate' downdate.
+    downdate: Floats = np.empty((0, len(eigenvectors)))
     if len(held_out):
-        root = np.linalg.cholesky(half[:, held_out] + JITTER * np.eye(len(held_out)))
-        half = solve_triangular(root, half, lower=True, check_finite=False)
-        duals -= half.T @ solve_triangular(root, duals[held_out], lower=True, check_finite=False)
+        g_rows = (eigenvectors[held_out] * g_eigenvalues) @ eigenvectors.T
+        lower = np.linalg.cholesky(g_rows[:, held_out] + JITTER * np.eye(len(held_out)))
+        solve_lower = partial(solve_triangular, lower, lower=True, check_finite=False)
+        downdate = solve_lower(g_rows)
+        duals -= downdate.T @ solve_lower(duals[held_out])
         duals[held_out] = 0
-    errors, roots = np.zeros_like(duals), np.sqrt(spectrum)
-    for block in blocks:
-        scaled, lost = vectors[block], half.T[block]
-        scaled *= roots
-        among = scaled @ scaled.mT - lost @ lost.mT + JITTER * np.eye(block.shape[1])
-        errors[block] = np.linalg.solve(among, duals[block])
+
+    # Each inner fold b needs only its own block, G[b, b], of the training set's G.
+    errors = np.zeros_like(duals)
+    root_eigenvalues = np.sqrt(g_eigenvalues)
+    for folds in fold_batches:
+        g_root = eigenvectors[folds]
+        g_root *= root_eigenvalues
+        removed = downdate.T[folds]
+        g_blocks = g_root @ g_root.mT - removed @ removed.mT + JITTER * np.eye(folds.shape[1])
+        errors[folds] = np.linalg.solve(g_blocks, duals[folds])
     return duals, errors

@@ -1,4 +1,4 @@
-"""What the nested search asks of a model, and what a fitted one is made of."""
+"""What the nested search asks of a model, and what a fitted model consists of."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bids_app.evaluation.steps.adjust import Adjustment
-from bids_app.evaluation.steps.compiled.screen import Selection
+from bids_app.evaluation.steps.compiled.selection import Selection
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.decision import DecisionFunction
 from bids_app.evaluation.steps.nuisance import Nuisance
@@ -16,20 +16,21 @@ from bids_app.networks.method import Cost
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.parameter import Point
 
-Advance = Callable[[float], None]
+Advance = Callable[[float], None]  # moves a progress bar on by this share of the work
 
 
 @dataclass(frozen=True, eq=False)
 class FittedSteps:
-    """Features to scores, as plain arrays."""
+    """A fitted model from features to scores, held as plain arrays."""
 
     adjustment: Adjustment | None
-    features: Indices
+    features: Indices  # the selected columns
     mean: Floats
     scale: Floats
-    rules: tuple[DecisionFunction, ...]  # one for each column of scores
+    rules: tuple[DecisionFunction, ...]  # one for each target
 
     def scores(self, rows: Floats, nuisance: Nuisance) -> Floats:
+        """Samples x targets, given all features of those samples."""
         if self.adjustment:
             rows = self.adjustment.apply(rows, *nuisance)
         points = ((rows[:, self.features] - self.mean) * self.scale).astype(np.float32)
@@ -38,64 +39,68 @@ class FittedSteps:
 
 class Trained(NamedTuple):
     fit: FittedSteps
-    pattern: Floats  # columns x the fit's features: their correlation with the training scores
+    pattern: Floats  # targets x selected features: their correlation with the training scores
 
 
 class FoldScores(NamedTuple):
-    """Decision values from one training set, samples x columns."""
+    """The decision values of one training set. Arrays are samples x targets."""
 
-    inner: Floats  # of its own rows, each from the inner fold that left it out; perhaps none
-    test: Floats  # of the samples held out
-    train: Callable[[], Trained]  # gives the model behind `test`; only winners are asked
-    chosen: Point  # what the estimator tuned by itself
+    inner: Floats  # of its rows, each from the inner fold that left it out; may be empty
+    test: Floats  # of the samples that it holds out
+    train: Callable[[], Trained]  # fits the model behind `test`; called only for the winners
+    chosen: Point  # the parameters that the estimator tuned by itself
 
 
 class LinearScores(NamedTuple):
-    """The same for a part of a linear model, without its intercept."""
+    """Like `FoldScores`, for one component of a linear model and without an intercept."""
 
     inner: Floats
     test: Floats
-    weights: Callable[[], Floats]  # columns x features, once those are adjusted and centred
+    weights: Callable[[], Floats]  # targets x features, for the adjusted and centred features
     chosen: Point
 
 
-class Validation(NamedTuple):
-    scores: list[FoldScores]  # for each training set
-    unconverged: int
+class LabellingScores(NamedTuple):
+    """The scores of all training sets of a schedule, under one labelling."""
+
+    scores: list[FoldScores]
+    unconverged: int  # the number of fits that did not converge
 
 
 class Workload(NamedTuple):
-    """What an estimator will be asked to do, for the forecast."""
+    """The size of an estimator's job, from which its time and memory are forecast."""
 
     samples: int
     features: int
-    columns: int
+    columns: int  # of scores, which is the number of targets
     covariates: int
     harmonised: bool
-    variants: int  # of the features, which share no work
-    sets: int
-    held_out: int  # samples, of each set
-    inner: int  # folds in each set; perhaps none
-    fits: float  # distinct ones, outer and inner
+    variants: int  # versions of the features, which share no work
+    sets: int  # training sets
+    held_out: int  # samples that each training set holds out
+    inner: int  # inner folds of each training set; may be 0
+    fits: float  # distinct fits, outer and inner
     labellings: float
-    draws: float  # of the folds: one, or one for each labelling
-    trained: float  # the sets in which it can expect to take the lead
+    draws: float  # how often the folds are drawn: once, or once for each labelling
+    trained: float  # training sets in which the estimator is expected to lead, and so be trained
     workers: int
 
     @property
     def inner_size(self) -> float:
+        """The number of samples in an inner fold."""
         return (self.samples - self.held_out) / self.inner if self.inner else 0
 
     @property
-    def coldness(self) -> float:
-        """Of a solver's work, what a start from the last fit leaves."""
-        return float(min(2 * (self.held_out + self.inner_size) / self.samples, 1) ** 0.3)
+    def warm_start_fraction(self) -> float:
+        """The fraction of a solver's work that remains when it starts from the previous fit."""
+        changed = 2 * (self.held_out + self.inner_size) / self.samples
+        return float(min(changed, 1) ** 0.3)
 
     @property
-    def screening(self) -> float:
-        """Seconds for one fit's t-test, which goes through the samples that it leaves out."""
-        terms = 2 + self.columns + self.covariates
-        return self.features * terms * (1.2e-9 + 1e-10 * (self.held_out + self.inner_size))
+    def t_test_seconds(self) -> float:
+        """The time of one fit's t-test, which reads only the samples that the fit leaves out."""
+        n_sums = 2 + self.columns + self.covariates
+        return self.features * n_sums * (1.2e-9 + 1e-10 * (self.held_out + self.inner_size))
 
 
 class Estimator(Protocol):
@@ -104,22 +109,25 @@ class Estimator(Protocol):
 
     def cross_validate(
         self, data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
-    ) -> list[Validation]:
-        """Score every training set under each labelling, advancing by 1 in all.
+    ) -> list[LabellingScores]:
+        """Score every training set under each labelling. The calls of `advance` add up to 1.
 
-        `labellings` is labellings x columns x samples. A column holds -1 and +1 for one class
-        against the rest, or a regression's numbers.
+        `labellings` is labellings x targets x samples.
         """
 
 
-def as_fit(
+def assemble_steps(
     data: Dataset, training: TrainingSet, selection: Selection, rules: tuple[DecisionFunction, ...]
 ) -> FittedSteps:
-    """A model that can treat new samples as the selection treated these."""
-    adjustment, covariates = data.adjustment, data.nuisance.covariates[training.rows]
+    """A model that adjusts, selects and scales new samples as `selection` did the training set."""
+    adjustment = data.adjustment
+    covariates = data.nuisance.covariates[training.rows]
     if covariates.size:
-        slopes = np.zeros((covariates.shape[1], data.features.shape[1]))
-        slopes[:, selection.features] = selection.whitening.T @ selection.slopes
+        n_features = data.features.shape[1]
         centre = covariates.mean(axis=0)
-        adjustment = (adjustment or Adjustment.idle(centre, slopes.shape[1])).then(centre, slopes)
-    return FittedSteps(adjustment, selection.features, selection.mean, selection.scale, rules)
+        slopes = np.zeros((len(centre), n_features))
+        slopes[:, selection.indices] = selection.whitening.T @ selection.slopes
+        if adjustment is None:
+            adjustment = Adjustment.identity(centre, n_features)
+        adjustment = adjustment.followed_by_regression(centre, slopes)
+    return FittedSteps(adjustment, selection.indices, selection.mean, selection.scale, rules)

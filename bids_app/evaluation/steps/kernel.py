@@ -1,4 +1,8 @@
-"""The inner products of everyone's features, kept as their eigendecomposition."""
+"""The linear kernel of all samples, stored as an eigendecomposition.
+
+The covariates are projected out of the kernel itself, because the dense model never forms adjusted
+features as `adjust.py` does.
+"""
 
 from itertools import combinations_with_replacement
 from typing import NamedTuple, Self
@@ -6,56 +10,69 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import eigh
 
-from bids_app.evaluation.steps.compiled.screen import whitening
+from bids_app.evaluation.steps.covariates import covariate_basis
 from bids_app.parallel import batches, run_tasks
-from bids_app.records.arrays import Floats, Indices
+from bids_app.records.arrays import Floats
 
-SAMPLES_A_TASK, FEATURES_AT_ONCE = 1_024, 1_024
+SAMPLES_PER_TILE = 1_024
+FEATURES_PER_BATCH = 1_024
 
 
 class Kernel(NamedTuple):
-    """K, of the centred features. It is not kept itself, which would double the memory."""
+    """K = X X' for the centred features X. Storing K as well would double the memory.
 
-    values: Floats  # its eigenvalues, once the intercept and covariates are projected out
-    vectors: Floats  # and its eigenvectors, projected likewise
-    diagonal: Floats
-    basis: Floats  # of what is projected out
-    along: Floats  # with these, K is the projected kernel + basis along' + along basis'
+    With P the projection that removes the intercept and covariates,
+    K = P K P + basis remainder' + remainder basis'.
+    """
+
+    eigenvalues: Floats  # of P K P
+    eigenvectors: Floats  # of P K P, multiplied by P
+    diagonal: Floats  # of K
+    basis: Floats  # samples x (1 + covariates): orthonormal columns that span what P removes
+    remainder: Floats  # the same shape
 
     @classmethod
     def of(cls, features: Floats, covariates: Floats) -> Self:
-        gram, basis = _gram(features), basis_of(covariates, np.arange(len(features)))
-        diagonal, along = gram.diagonal().copy(), gram @ basis
-        along -= basis @ (basis.T @ along) / 2
-        gram -= np.hstack([basis, along]) @ np.hstack([along, basis]).T
-        values, vectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
-        vectors -= basis @ (basis.T @ vectors)
-        return cls(np.maximum(values, 0), np.ascontiguousarray(vectors), diagonal, basis, along)
+        gram = _centred_gram(features)
+        diagonal = gram.diagonal().copy()
+        basis = covariate_basis(covariates, np.arange(len(features)))
+        remainder = gram @ basis
+        remainder -= basis @ (basis.T @ remainder) / 2
+        gram -= np.hstack([basis, remainder]) @ np.hstack([remainder, basis]).T
+        # The transpose is in Fortran order, so LAPACK overwrites it instead of making a copy.
+        eigenvalues, eigenvectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
+        eigenvectors -= basis @ (basis.T @ eigenvectors)
+        eigenvalues = np.maximum(eigenvalues, 0)
+        return cls(eigenvalues, np.ascontiguousarray(eigenvectors), diagonal, basis, remainder)
 
-    def times(self, other: Floats) -> Floats:
-        projected = self.vectors @ (self.values[:, None] * (self.vectors.T @ other))
-        return projected + self.basis @ (self.along.T @ other) + self.along @ (self.basis.T @ other)
+    def times(self, matrix: Floats) -> Floats:
+        """K @ matrix."""
+        rotated = self.eigenvectors.T @ matrix
+        return (
+            self.eigenvectors @ (self.eigenvalues[:, None] * rotated)
+            + self.basis @ (self.remainder.T @ matrix)
+            + self.remainder @ (self.basis.T @ matrix)
+        )
 
 
-def basis_of(covariates: Floats, rows: Indices) -> Floats:
-    """Everyone's values of an intercept and covariates that are orthonormal over these rows."""
-    whitened = (covariates - covariates[rows].mean(axis=0)) @ whitening(covariates[rows].T).T
-    return np.column_stack([np.full(len(covariates), len(rows) ** -0.5), whitened])
-
-
-def _gram(features: Floats) -> Floats:
-    count, mean = len(features), features.mean(axis=0, dtype=float)
-    gram, cuts = np.empty((count, count)), batches(count, min(count // 2 + 1, SAMPLES_A_TASK))
-    tiles = list(combinations_with_replacement(cuts, 2))
-    found = run_tasks(_tile, ((features, mean, *tile) for tile in tiles))
-    for (rows, columns), tile in zip(tiles, found, strict=True):
-        gram[rows, columns], gram[columns, rows] = tile, tile.T
+def _centred_gram(features: Floats) -> Floats:
+    """K in float64, from tiles of its upper triangle that the workers share."""
+    n_samples = len(features)
+    mean = features.mean(axis=0, dtype=float)
+    row_batches = batches(n_samples, min(n_samples // 2 + 1, SAMPLES_PER_TILE))
+    tiles = list(combinations_with_replacement(row_batches, 2))
+    products = run_tasks(_tile, ((features, mean, rows, columns) for rows, columns in tiles))
+    gram = np.empty((n_samples, n_samples))
+    for (rows, columns), tile in zip(tiles, products, strict=True):
+        gram[rows, columns] = tile
+        gram[columns, rows] = tile.T
     return gram
 
 
 def _tile(features: Floats, mean: Floats, rows: slice, columns: slice) -> Floats:
     tile = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
-    for some in batches(len(mean), FEATURES_AT_ONCE):
-        left = features[rows, some] - mean[some]
-        tile += left @ (left if rows == columns else features[columns, some] - mean[some]).T
+    for batch in batches(len(mean), FEATURES_PER_BATCH):
+        left = features[rows, batch] - mean[batch]
+        right = left if rows == columns else features[columns, batch] - mean[batch]
+        tile += left @ right.T
     return tile

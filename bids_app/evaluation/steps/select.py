@@ -1,82 +1,92 @@
-"""The selectors. Each sees features that are adjusted and z-scored."""
+"""The feature selectors. Each sees features that are adjusted and z-scored."""
 
 from math import erfc, sqrt
 
 import numpy as np
 
 from bids_app.evaluation.steps.compiled.learners import lasso, svm
-from bids_app.evaluation.steps.compiled.screen import Selection, Table, narrow, points_of
+from bids_app.evaluation.steps.compiled.selection import Selection, keep_positions, selected_values
+from bids_app.evaluation.steps.compiled.sums import FeatureSums
 from bids_app.evaluation.steps.estimator import Workload
 from bids_app.evaluation.steps.step import Selector
 from bids_app.records.arrays import Floats
 
 
 class TTest(Selector):
+    """Every pipeline starts with a t-test, so this selector only sets its level."""
+
     compiled = True
 
-    def seconds(self, work: Workload, width: float) -> float:
+    def seconds(self, work: Workload, n_features: float) -> float:
         return 0
 
-    def kept(self, work: Workload, width: float) -> float:
-        return width * min(1.2 * self.p, 1)
+    def expected_kept(self, work: Workload, n_features: float) -> float:
+        return n_features * min(1.2 * self.max_p, 1)
 
     @property
-    def p(self) -> float:
+    def max_p(self) -> float:
         return self.point["p"]
 
 
 class Lasso(Selector):
     compiled = True
 
-    def seconds(self, work: Workload, width: float) -> float:
-        solving = 4e-10 * self.kept(work, width) ** 2 + 1.5e-9 * width
-        return work.columns * work.samples * solving * work.coldness
+    def seconds(self, work: Workload, n_features: float) -> float:
+        solving = 4e-10 * self.expected_kept(work, n_features) ** 2 + 1.5e-9 * n_features
+        return work.columns * work.samples * solving * work.warm_start_fraction
 
-    def kept(self, work: Workload, width: float) -> float:
-        """No more than pass the penalty by chance."""
-        passing = work.features * erfc(self.penalties[0] * sqrt(work.samples / 2))
-        return 1 / (1 / width + 1.6 / work.samples + 1 / (passing + 5))
+    def expected_kept(self, work: Workload, n_features: float) -> float:
+        """A soft minimum of the features, the samples, and what passes the penalty by chance."""
+        l1, _ = self.penalties
+        by_chance = work.features * erfc(l1 * sqrt(work.samples / 2))
+        return 1 / (1 / n_features + 1.6 / work.samples + 1 / (by_chance + 5))
 
     @property
     def penalties(self) -> tuple[float, float]:
         return float(self.point["alpha"]), 0.0
 
     def select(
-        self, table: Table, selection: Selection, training: Floats, start: Floats
+        self, sums: FeatureSums, selection: Selection, in_training: Floats, warm_start: Floats
     ) -> tuple[Selection, bool]:
-        return lasso(table, selection, training, self.penalties, start)
+        return lasso(sums, selection, in_training, self.penalties, warm_start)
 
 
 class ElasticNet(Lasso):
     @property
     def penalties(self) -> tuple[float, float]:
-        alpha, share = float(self.point["alpha"]), self.point["l1_ratio"]
-        return alpha * share, alpha * (1 - share)
+        alpha = float(self.point["alpha"])
+        l1_ratio = self.point["l1_ratio"]
+        return alpha * l1_ratio, alpha * (1 - l1_ratio)
 
 
 class RFE(Selector):
     """Recursive feature elimination: drop the half with the smallest SVM weights, and refit."""
 
-    def seconds(self, work: Workload, width: float) -> float:
-        return work.columns * work.samples * width * (4e-9 + 6e-11 * work.samples) + 5e-4
+    def seconds(self, work: Workload, n_features: float) -> float:
+        return work.columns * work.samples * n_features * (4e-9 + 6e-11 * work.samples) + 5e-4
 
-    def kept(self, work: Workload, width: float) -> float:
-        return min(self.point["features"], width)
+    def expected_kept(self, work: Workload, n_features: float) -> float:
+        return min(self.point["features"], n_features)
 
     def select(
-        self, table: Table, selection: Selection, training: Floats, start: Floats
+        self, sums: FeatureSums, selection: Selection, in_training: Floats, warm_start: Floats
     ) -> tuple[Selection, bool]:
-        points, targets = points_of(table, selection), table.targets
-        wanted, places, converged = int(self.point["features"]), np.arange(len(points.T)), True
-        duals = np.zeros(targets.shape)  # each round starts from the last
-        while len(places) > wanted:
-            points, sizes = np.ascontiguousarray(points), np.zeros(len(places))
-            for target, own in zip(targets, duals, strict=True):
-                found, *_, solved = svm(
-                    points, target, training, 1.0, self.regress, self.balanced, own
+        n_wanted = int(self.point["features"])
+        points = selected_values(sums, selection)
+        positions = np.arange(points.shape[1])
+        svm_starts = np.zeros(sums.targets.shape)  # Each round starts from the previous one.
+        converged = True
+        while len(positions) > n_wanted:
+            points = np.ascontiguousarray(points)
+            squared_weights = np.zeros(len(positions))
+            for target, svm_start in zip(sums.targets, svm_starts, strict=True):
+                duals, _, _, solved = svm(
+                    points, target, in_training, 1.0, self.regress, self.balanced, svm_start
                 )
-                sizes += np.einsum("i,ij->j", found, points) ** 2
+                squared_weights += np.einsum("i,ij->j", duals, points) ** 2
                 converged &= solved
-            kept = np.sort(np.argsort(-sizes, kind="stable")[: max(wanted, len(places) // 2)])
-            points, places = points.take(kept, axis=1), places[kept]
-        return narrow(selection, places), converged
+            ranking = np.argsort(-squared_weights, kind="stable")
+            kept = np.sort(ranking[: max(n_wanted, len(positions) // 2)])
+            points = points.take(kept, axis=1)
+            positions = positions[kept]
+        return keep_positions(selection, positions), converged

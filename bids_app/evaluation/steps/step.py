@@ -1,79 +1,90 @@
-"""What a selector and a classifier offer. A new one is a subclass and a line in the catalogue."""
+"""The base classes of selectors and classifiers. A new one is a subclass and a catalogue entry."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from bids_app.evaluation.steps.compiled.screen import Selection, Table
+from bids_app.evaluation.steps.compiled.selection import Selection
+from bids_app.evaluation.steps.compiled.sums import FeatureSums
 from bids_app.evaluation.steps.decision import DecisionFunction
 from bids_app.evaluation.steps.estimator import Workload
-from bids_app.evaluation.steps.training import Splits
+from bids_app.evaluation.steps.training import LeftOutSamples
 from bids_app.records.arrays import Floats
 from bids_app.records.parameter import Point
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    point: Point  # the step's own parameters, by their plain names
+    point: Point  # the step's parameters, named without the step's prefix
     regress: bool
-    balanced: bool  # whether unequal classes are weighted to count alike
+    balanced: bool  # whether classes of unequal size are weighted to count equally
     seed: int
 
-    # Whether a compiled loop can stand in for it: for a selector, `p` and `penalties` say all.
+    # Whether the compiled loop can run this step. It knows a selector only by `max_p` and
+    # `penalties`, and never calls `select`.
     compiled: ClassVar[bool] = False
 
-    def seconds(self, work: Workload, width: float) -> float:
-        """For the forecast: one fit on so many features."""
-        return 2.5e-9 * work.samples * width
+    def seconds(self, work: Workload, n_features: float) -> float:
+        """The forecast time of one fit."""
+        return 2.5e-9 * work.samples * n_features
 
 
 class Selector(Step):
-    def kept(self, work: Workload, width: float) -> float:
-        """For the forecast: about how many of so many features it keeps."""
-        return width
+    def expected_kept(self, work: Workload, n_features: float) -> float:
+        """The forecast number of features that it keeps."""
+        return n_features
 
     @property
-    def p(self) -> float:
-        """It is shown only features that pass a t-test at this level; 1 passes all that vary."""
+    def max_p(self) -> float:
+        """`select` gets only features that pass a t-test at this level. 1 passes all that vary."""
         return 1.0
 
     @property
     def penalties(self) -> tuple[float, float]:
-        """Of a lasso's L1 and L2 norms; 0 for none."""
+        """The L1 and L2 penalties of a lasso or elastic net, and zeros for other selectors."""
         return 0.0, 0.0
 
     def select(
-        self, table: Table, selection: Selection, training: Floats, start: Floats
+        self, sums: FeatureSums, selection: Selection, in_training: Floats, warm_start: Floats
     ) -> tuple[Selection, bool]:
-        """Narrow a selection, and say whether that converged.
+        """Narrow a selection, and return it with whether the solver converged.
 
-        `training` is 1 for each sample to learn from. `start`, columns x features, is room in
-        which to leave a warm start for the next fit.
+        `in_training` is 1 for each training sample and 0 for the others. `warm_start` (targets x
+        features) is passed on to the next fit, so a solver may leave its solution there.
         """
         return selection, True
 
 
 class Classifier(Step):
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
-        """Learn one score from centred training samples, and say whether that converged.
+        """Learn one target from the training samples, and say whether the solver converged.
 
-        The target is -1 or +1, or a regression's numbers.
+        `points` is samples x features, centred. `target` is -1 or +1, or a regression's numbers.
         """
         raise NotImplementedError
 
-    def score_splits(
-        self, table: Table, splits: Splits, p: float, penalties: tuple[float, float], scaled: bool
+    def score_many_fits(
+        self,
+        sums: FeatureSums,
+        left_out: LeftOutSamples,
+        max_p: float,
+        penalties: tuple[float, float],
+        scaled: bool,
     ) -> tuple[Floats, int] | None:
-        """A quicker way, if there is one, to the scores that `fit` gives after compiled selectors.
+        """An optional shortcut to the scores that compiled selectors and then `fit` would give.
 
-        Also gives the number of fits that did not converge.
+        Returns the scores (entries of `left_out` x targets) and the number of fits that did not
+        converge, or None if there is no shortcut.
         """
         return None
 
-    def fits_at_once(self, samples: int, features: int) -> int:
-        """How many splits `score_splits` is best given together, if no selector comes first."""
+    def fits_at_once(self, n_samples: int, n_features: int) -> int:
+        """How many fits `score_many_fits` should get in one call, when there is no selector."""
         return 1
 
     def sample_weights(self, target: Floats) -> Floats:
-        return np.asarray(1 / (1 + self.balanced * target.mean() * target))
+        """scikit-learn's `class_weight="balanced"` if the classes are balanced, or else ones."""
+        if not self.balanced:
+            return np.ones(len(target))
+        return np.asarray(1 / (1 + target.mean() * target))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,78 +12,104 @@ from bids_app.records.arrays import Indices, Mask
 
 
 class TrainingSet(NamedTuple):
-    """The samples that one model learns from: an outer fold's, or everyone."""
+    """The samples that one model learns from: those of an outer fold, or the whole cohort."""
 
     rows: Indices
-    held_out: Indices  # all the others
-    inner_fold: Indices | None  # of each row; None where nothing needs inner predictions
-    tested: Mask | slice = slice(None)  # among those held out; the rest are their relatives
+    held_out: Indices  # all other samples
+    inner_fold: Indices | None  # of each row; None if nothing needs inner predictions
+    tested: Mask | slice = slice(None)  # among those held out; the others are their relatives
 
     def inner_tests(self) -> list[Indices]:
+        """The rows that each inner fold leaves out."""
         return [] if self.inner_fold is None else group_rows(self.rows, self.inner_fold)
 
-    def inner_blocks(self) -> list[Indices]:
-        """The inner folds' rows, with those of one size stacked."""
+    def stacked_inner_tests(self) -> list[Indices]:
+        """`inner_tests` as one folds x rows array for each size of fold, for batched algebra."""
         assert self.inner_fold is not None
         _, fold, sizes = np.unique(self.inner_fold, return_inverse=True, return_counts=True)
-        order = np.argsort(fold, kind="stable")
-        return [self.rows[order[sizes[fold[order]] == n]].reshape(-1, n) for n in np.unique(sizes)]
+        by_fold = np.argsort(fold, kind="stable")
+        rows = self.rows[by_fold]
+        fold_size = sizes[fold[by_fold]]
+        return [rows[fold_size == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-class Splits(NamedTuple):
-    """Fit k leaves out `held[starts[k] : starts[k + 1]]`, and gives a score for each entry."""
+class LeftOutSamples(NamedTuple):
+    """The samples that each of several fits leaves out, end to end.
 
-    held: Indices
+    Fit k leaves out `rows[starts[k] : starts[k + 1]]`. An *entry* is a position in `rows`, and
+    stands for one sample scored by one fit.
+    """
+
+    rows: Indices
     starts: Indices
 
     @classmethod
-    def of(cls, held: Indices) -> "Splits":
-        return cls(held, np.array([0, len(held)]))
+    def of_one_fit(cls, rows: Indices) -> Self:
+        return cls(rows, np.array([0, len(rows)]))
+
+    @property
+    def n_fits(self) -> int:
+        return len(self.starts) - 1
 
     def each(self) -> Iterator[Indices]:
-        return (self.held[start:stop] for start, stop in pairwise(self.starts))
+        """The rows that each fit leaves out."""
+        return (self.rows[start:stop] for start, stop in pairwise(self.starts))
 
-    def part(self, fits: slice) -> "Splits":
+    def subset(self, fits: slice) -> "LeftOutSamples":
         starts = self.starts[fits.start : fits.stop + 1]
-        return Splits(self.held[starts[0] : starts[-1]], starts - starts[0])
+        return LeftOutSamples(self.rows[starts[0] : starts[-1]], starts - starts[0])
+
+
+class ScoreEntries(NamedTuple):
+    """The entries of a `LeftOutSamples` that hold one training set's scores."""
+
+    inner: Indices  # for its own rows, in ascending order
+    test: Indices  # for the samples that it holds out
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """Training sets that share their features, and so may share work."""
+    """Training sets that have the same features, and so can share fits."""
 
     sets: Sequence[TrainingSet]
-    tasks: int = 16  # that its fits are cut into, whatever the number of workers
+    tasks: int = 16  # how many tasks the fits are divided into, whatever the number of workers
 
     @cached_property
-    def fits(self) -> tuple[Splits, list[tuple[Indices, Indices]]]:
-        """The distinct fits; and for each set, the entries that score its rows and the others.
+    def fits(self) -> tuple[LeftOutSamples, list[ScoreEntries]]:
+        """The distinct fits, and where each training set finds its scores among them.
 
-        A fit is known by whom it leaves out, so in nested leave-one-out the fit without i and j
-        serves both i's fold and j's.
+        A fit is identified by the samples that it leaves out. In nested leave-one-out, the fit
+        without i and j therefore serves both the outer fold of i and that of j.
         """
+        no_rows: Indices = np.empty(0, np.int64)
+        left_out = [no_rows]
+        starts = [0]
         first_entry: dict[bytes, int] = {}
-        held, starts = [np.empty(0, np.int64)], [0]
 
-        def entries(test: Indices, also_out: Indices) -> Indices:
-            out = np.sort(np.concatenate([test, also_out]))
-            if len(out) and (key := out.tobytes()) not in first_entry:
+        def entries_of(scored: Indices, also_left_out: Indices) -> Indices:
+            """The entries of `scored` in the fit without both. A new fit is added to the list."""
+            rows = np.sort(np.concatenate([scored, also_left_out]))
+            if not len(rows):
+                return no_rows
+            key = rows.tobytes()
+            if key not in first_entry:
                 first_entry[key] = starts[-1]
-                held.append(out)
-                starts.append(starts[-1] + len(out))
-            return first_entry.get(out.tobytes(), 0) + out.searchsorted(test)
+                left_out.append(rows)
+                starts.append(starts[-1] + len(rows))
+            return first_entry[key] + rows.searchsorted(scored)
 
-        places = []
-        for each in self.sets:
-            outer, inner = entries(each.held_out, each.rows[:0]), each.rows[:0]
-            if tests := each.inner_tests():
-                inner = np.concatenate([entries(test, each.held_out) for test in tests])
-                inner = inner[np.concatenate(tests).argsort()]
-            places.append((inner, outer))
-        return Splits(np.concatenate(held), np.array(starts)), places
+        entries = []
+        for training in self.sets:
+            test = entries_of(training.held_out, no_rows)
+            inner = no_rows
+            if folds := training.inner_tests():
+                by_fold = np.concatenate([entries_of(fold, training.held_out) for fold in folds])
+                inner = by_fold[np.concatenate(folds).argsort()]
+            entries.append(ScoreEntries(inner, test))
+        return LeftOutSamples(np.concatenate(left_out), np.array(starts)), entries
 
 
 def group_rows(rows: Indices, groups: Indices) -> list[Indices]:
-    """The rows of each group, groups ascending."""
+    """The rows of each group, in ascending order of the groups."""
     order = np.argsort(groups, kind="stable")
     return np.split(rows[order], np.flatnonzero(np.diff(groups[order])) + 1)
