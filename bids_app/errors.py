@@ -7,6 +7,17 @@ from difflib import get_close_matches
 class UserError(Exception):
     """A failure that the user can mend. The command shows it as one message, and exits.
 
+    Attributes
+    ----------
+    kind : str or None
+        What went wrong, such as `"confounded"`, for code that must tell one failure from another.
+    option : str or None
+        The option to change, spelt as in Python: `"positive_class"`.
+    column : str or None
+        The column of the labels that is concerned.
+    people : tuple of str
+        The participants who are concerned.
+
     Examples
     --------
     >>> try:
@@ -17,6 +28,21 @@ class UserError(Exception):
     """
 
     exit_code = 1
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        kind: str | None = None,
+        option: str | None = None,
+        column: str | None = None,
+        people: Iterable[str] = (),
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.option = option
+        self.column = column
+        self.people = tuple(people)
 
 
 class InvalidDataset(UserError):
@@ -52,7 +78,10 @@ class CannotWrite(UserError):
 
 
 class Excluded(UserError):
-    """A scan that was read, but fails a quality limit. It is left out and the run goes on."""
+    """A scan that was read, but fails a quality limit. It is left out and the run goes on.
+
+    Its `kind` is a key of `records.exclusions.QUALITY_CAUSES`.
+    """
 
 
 def unknown(kind: str, given: str, choices: Iterable[str]) -> UsageError:
@@ -61,3 +90,20 @@ def unknown(kind: str, given: str, choices: Iterable[str]) -> UsageError:
     nearest = get_close_matches(given.lower(), valid, n=1)
     hint = f" Did you mean '{valid[nearest[0]]}'?" if nearest else ""
     return UsageError(f"Unknown {kind} '{given}'.{hint} Choose from: {', '.join(valid.values())}.")
+
+
+def flag(option: str) -> str:
+    """An option as it is typed on the command line."""
+    return "--" + option.replace("_", "-")
+
+
+def listed(items: Iterable[object], shown: int = 8) -> str:
+    """The first few of some names, for a message."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """A number and its noun, for a message: "1 scan", "2 scans"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

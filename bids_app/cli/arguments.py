@@ -10,9 +10,9 @@ from typing import Any
 
 from bids_app.cli import resources, values
 from bids_app.cli.parser import ALIASES, Parser, build_parser
-from bids_app.errors import NoInput, UsageError
-from bids_app.outputs.formats import ADDED_OPTIONS, FORMAT_KEY, check_format
-from bids_app.workflows.settings import NOT_TYPED, Settings, flag
+from bids_app.errors import NoInput, UsageError, flag
+from bids_app.outputs.formats import ADDED_OPTIONS, FORMAT_KEY, NOT_TYPED, check_format
+from bids_app.workflows.settings import Settings
 
 # A saved settings file has these for the record; the command line decides them.
 _NOT_OPTIONS = (NOT_TYPED, FORMAT_KEY, "fbnclass_version", "input_dir")

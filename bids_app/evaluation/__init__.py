@@ -5,10 +5,16 @@ from typing import Any
 
 _MODULES = {
     "Analysis": "analysis",
-    "Evaluation": "experiment",
+    "Evaluation": "outcome",
     "Features": "features",
     "Model": "model",
+    "NetworkClassifier": "estimators",
+    "NetworkRegressor": "estimators",
+    "Study": "study",
+    "cross_validate": "experiment",
     "evaluate": "experiment",
+    "fit": "experiment",
+    "validate": "external",
 }
 __all__ = list(_MODULES)
 

@@ -8,7 +8,11 @@ MATRICES = "matrices"  # stands for the method where the networks are ready-made
 BASELINE, DEFAULT_METHOD = "pc", "logeuclid"
 BEST, ENSEMBLE = "best", "ensemble"  # the rows that join several methods
 CLINICAL, WITH_CLINICAL = "baseline-clinical", "clinical+"  # a row, and a prefix of rows
-TEST_SET = "test_set"  # the kind of outer fold that --test-set makes
+ALL = "all"  # as a method
+# The kinds of validation besides those of SPLITS.
+TEST_SET = "test_set"
+CUSTOM = "custom"  # by the user's own splitter
+EXTERNAL = "external"  # of a saved model, in a new cohort
 
 FEATURES = ("edges", "clustering", "strength", "graph")
 SPLITS = ("kfold", "loo", "site")
@@ -78,8 +82,3 @@ def step_parameters() -> dict[str, tuple[Parameter, ...]]:
     """The parameters of each step that has any."""
     entries = [*(entry for chain in SELECTORS.values() for entry in chain), *CLASSIFIERS.values()]
     return {entry.name: entry.parameters for entry in entries if entry.parameters}
-
-
-def row_name(method: str, atlas: str) -> str:
-    """`atlas` is empty unless there are several."""
-    return f"{method}@{atlas}" if atlas else method

@@ -9,19 +9,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from math import log
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bids_app.errors import UsageError
+from bids_app.errors import UsageError, counted
 from bids_app.evaluation.analysis import Analysis
-from bids_app.evaluation.candidates import Candidates, needs_inner_folds
-from bids_app.evaluation.fingerprints import MOST_REGIONS
-from bids_app.evaluation.gaps import MOST_FILLS
+from bids_app.evaluation.cohort.cohort import Cohort
+from bids_app.evaluation.cohort.scans import MOST_FINGERPRINT_REGIONS
+from bids_app.evaluation.search.candidates import Candidates
+from bids_app.evaluation.search.missing_edges import MOST_FILLS, incomplete_samples
+from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.steps.estimator import Workload
-from bids_app.evaluation.validation.folds import CrossValidation
 from bids_app.networks.method import Cost, Size
+from bids_app.parallel import local_cores
 from bids_app.parallel.progress import duration
+from bids_app.records.notice import Notice
 
 INTERPRETER_BYTES = 300e6
 FORKS_BYTES, FORK_BYTES = 200e6, 25e6  # of the processes that draw the report; and more for each
@@ -30,79 +33,95 @@ USUAL_PROBE = 1e-3  # seconds
 _FEATURES = {"edges": 2e-5, "strength": 3e-5, "clustering": 4e-5, "graph": 2.2e-3}  # at 116 nodes
 
 
-class Shape(NamedTuple):
-    """How a cohort is split."""
-
+class FoldCounts(NamedTuple):
     outer: int  # folds, over all repeats
     inner: int  # folds within each
     held_out: int  # samples, of an outer fold
     paired: bool  # whether an inner fit serves two outer folds
-    redraws: bool
-    scores: int
+    redraws: bool  # whether each permutation has folds of its own
+    scores: int  # columns of them
     covariates: int
     fills: int  # how many times missing edges are filled in; 0 if there are none
     baselines: int
 
     @classmethod
-    def of(cls, cv: CrossValidation, gaps: bool = False, baselines: int = 2) -> "Shape":
-        first, outer = cv.training_sets(nested=False)[0], len(cv.folds)
-        inner, paired = set(cv.inner_folds(first.rows)), cv.kind == cv.inner_kind != "kfold"
-        fills = gaps * (1 + (outer if outer <= MOST_FILLS else 2 * cv.repeats))
-        columns = len(cv.targets), cv.nuisance.covariates.shape[1]
-        sizes = outer, len(inner), len(first.held_out)
-        return cls(*sizes, paired, cv.redraws, *columns, fills, baselines)
+    def of(cls, cv: CrossValidation, cohort: Cohort, analysis: Analysis) -> Self:
+        train = next(iter(cv.splits.values())).train
+        outer = len(cv.splits)
+        fills = 0
+        if cohort.atlases and len(incomplete_samples(cohort.scans)):
+            fills = 1 + (outer if outer <= MOST_FILLS else 2 * cv.repeats)
+        return cls(
+            outer=outer,
+            inner=len(set(cv.inner.assign(cv.samples, train))),
+            held_out=len(cohort) - len(train),
+            paired=cv.kind == cv.inner.kind != "kfold",
+            redraws=cv.redraw is not None,
+            scores=len(cv.targets),
+            covariates=cohort.nuisance(analysis).covariates.shape[1],
+            fills=fills,
+            baselines=2 + len(cohort.confounds),
+        )
+
+
+def size_of(cohort: Cohort) -> Size:
+    regions = max(len(scans.regions) for scans in cohort.atlases.values())
+    volumes = int(np.mean([sample.n_volumes for sample in cohort.scans.samples]))
+    return Size(len(cohort), regions, volumes, workers=local_cores())
 
 
 def describe(
     searches: Sequence[Candidates],
     analysis: Analysis,
     size: Size,
-    shape: Shape,
+    folds: FoldCounts,
     memory: float | None,
     afterwards: float = 0,
-) -> list[str]:
+) -> list[Notice]:
     """Each method's grid, then the estimate. A job past `memory` bytes is refused.
 
     `afterwards` is the seconds that the caller will spend on the results.
     """
-    costs = {each.row: forecast(each, analysis, size, shape) for each in searches}
+    costs = {search.name: forecast(search, analysis, size, folds) for search in searches}
     largest = max(costs, key=lambda name: costs[name].memory)
-    kept = 2 * size.samples * size.regions**2 * sum(1 + (len(each.grid) > 1) for each in searches)
-    needed = check_memory(largest, size, kept + costs[largest].memory, memory)
+    # Each method keeps its winning networks, and for the edge tests those of any grid's middle.
+    stacks_kept = sum(2 if len(search.grid) > 1 else 1 for search in searches)
+    kept_bytes = 2 * size.samples * size.regions**2 * stacks_kept
+    needed = check_memory(largest, size, kept_bytes + costs[largest].memory, memory)
     seconds = sum(cost.serial + cost.seconds / size.workers for cost in costs.values())
-    seconds += afterwards + _tables(len(costs), analysis, size, shape)
-    cores = f"{size.workers} core{'s' * (size.workers > 1)}"
-    estimate = f"{duration(seconds * pace())} on {cores}, and {needed / 1e9:.1f} GB of memory"
-    return [*map(_grid_line, searches), f"Estimated: {estimate}."]
+    seconds += afterwards + _scoring_seconds(len(costs), analysis, size, folds)
+    estimate = (
+        f"Estimated: {duration(seconds * pace())} on {counted(size.workers, 'core')}, and "
+        f"{needed / 1e9:.1f} GB of memory."
+    )
+    return [*(Notice("grid", _grid_line(s)) for s in searches), Notice("estimate", estimate)]
 
 
 def check_memory(work: str, size: Size, more: float, allowed: float | None) -> float:
     """The bytes needed, with `more` than the series. Looking for related scans sets the least."""
-    least = size.samples * (7 * min(size.regions, MOST_REGIONS) ** 2 + 20 * size.samples)
+    least = size.samples * (
+        7 * min(size.regions, MOST_FINGERPRINT_REGIONS) ** 2 + 20 * size.samples
+    )
     needed = INTERPRETER_BYTES + 8 * size.samples * size.regions * size.volumes + max(more, least)
-    needed += (FORKS_BYTES + FORK_BYTES * size.workers) * (size.workers > 1)
+    if size.workers > 1:
+        needed += FORKS_BYTES + FORK_BYTES * size.workers
     if allowed and needed > allowed:
         raise UsageError(
             f"{work} on {size.samples} samples of {size.regions} regions needs about "
             f"{needed / 1e9:.1f} GB of memory, and {allowed / 1e9:.2f} GB is allowed. Use an atlas "
-            "with fewer regions, another --method or a smaller --nprocs, or raise --mem-mb."
+            "with fewer regions, another --method or a smaller --nprocs, or raise --mem-mb.",
+            option="mem_mb",
         )
     return needed
 
 
-def forecast(candidates: Candidates, analysis: Analysis, size: Size, shape: Shape) -> Cost:
-    sets, tried = shape.outer + 1, len(candidates)
-    cohorts = sets if candidates.refits_each_fold else 1
+def forecast(candidates: Candidates, analysis: Analysis, size: Size, folds: FoldCounts) -> Cost:
+    """One specification's networks, search and tables."""
+    n_sets = folds.outer + 1
+    refits = candidates.method.entry.learns_from_cohort and analysis.protocol.refits_networks
+    cohorts = n_sets if refits else 1
     networks = candidates.method.cost(candidates.grid, replace(size, cohorts=cohorts))
-    variants, runs = max(cohorts, shape.fills), 1 + len(analysis.noise_snr)
-    inner = shape.inner * needs_inner_folds(candidates, analysis)
-    labellings = 1 + analysis.permutations / runs
-    draws = labellings if shape.redraws else 1
-    work = Workload(
-        size.samples, 0, shape.scores, shape.covariates, bool(analysis.harmonize), variants, sets,
-        shape.held_out, inner, sets * (1 + inner / (2 if shape.paired and variants == 1 else 1)),
-        labellings, draws, sets * (1 + log(tried)) / tried, size.workers,
-    )  # fmt: skip
+    work = _workload(candidates, analysis, size, folds, variants=max(cohorts, folds.fills))
 
     seconds, serial, memory = networks.seconds, networks.serial, 0.0
     for point in candidates.grid:
@@ -110,23 +129,55 @@ def forecast(candidates: Candidates, analysis: Analysis, size: Size, shape: Shap
         for kind in candidates.features:
             width = {"edges": nodes * (nodes - 1) // 2, "graph": 5 * nodes}.get(kind, nodes)
             growth = (nodes / 116) ** (2.6 if kind in ("clustering", "graph") else 2)
-            seconds += variants * size.samples * (_FEATURES[kind] * growth + 2e-9 * width)
+            seconds += work.variants * size.samples * (_FEATURES[kind] * growth + 2e-9 * width)
+            copy_bytes = 8 * size.samples * width if work.variants > 1 else 0
             for _, estimator in candidates.estimators:
                 cost = estimator.cost(work._replace(features=width))
-                seconds, serial = seconds + cost.seconds, serial + cost.serial
-                memory = max(memory, cost.memory + 8 * size.samples * width * (variants > 1))
-    serial += tried * sets * labellings * (6e-5 + 1e-7 * size.samples)  # judging
-    serial += tried * sets * (draws - 1) * (6e-4 + 1e-6 * size.samples)  # drawing folds
+                seconds += cost.seconds
+                serial += cost.serial
+                memory = max(memory, cost.memory + copy_bytes)
+    n_trials = len(candidates) * n_sets
+    serial += n_trials * work.labellings * (6e-5 + 1e-7 * size.samples)  # judging them
+    serial += n_trials * (work.draws - 1) * (6e-4 + 1e-6 * size.samples)  # drawing folds
+    if len(candidates) > 1:  # the leader's networks are held beside the next ones
+        memory += networks.memory
 
     # Once, on the winning networks: modules, class means, the edge tests and the table of weights.
     entries = size.samples * nodes**2
-    describing = entries * (3e-8 + 1.5e-11 * analysis.permutations * (2 + shape.covariates))
-    listing = 0.03 + 1e-8 * entries + nodes**2 * (2e-6 + 2e-8 * sets)
-    trials = labellings * (600 * sets + 48 * size.samples) + 24 * sets * width
+    describing = entries * (3e-8 + 1.5e-11 * analysis.permutations * (2 + folds.covariates))
+    listing = 0.03 + 1e-8 * entries + nodes**2 * (2e-6 + 2e-8 * n_sets)
+    trial_bytes = work.labellings * (600 * n_sets + 48 * size.samples) + 24 * n_sets * width
+    runs = 1 + len(analysis.noise_snr)
     return Cost(
-        runs * seconds + describing,
-        max(networks.memory, 8 * entries, memory + networks.memory * (tried > 1)) + trials,
-        runs * serial + listing,
+        seconds=runs * seconds + describing,
+        memory=max(networks.memory, 8 * entries, memory) + trial_bytes,
+        serial=runs * serial + listing,
+    )
+
+
+def _workload(
+    candidates: Candidates, analysis: Analysis, size: Size, folds: FoldCounts, variants: int
+) -> Workload:
+    n_sets = folds.outer + 1
+    inner = folds.inner if candidates.needs_inner_folds(analysis) else 0
+    inner_fits = inner / 2 if folds.paired and variants == 1 else inner
+    # Permutations are run once, so their cost is spread over the repetitions with noise.
+    labellings = 1 + analysis.permutations / (1 + len(analysis.noise_snr))
+    return Workload(
+        samples=size.samples,
+        features=0,
+        columns=folds.scores,
+        covariates=folds.covariates,
+        harmonised=bool(analysis.harmonize),
+        variants=variants,
+        sets=n_sets,
+        held_out=folds.held_out,
+        inner=inner,
+        fits=n_sets * (1 + inner_fits),
+        labellings=labellings,
+        draws=labellings if folds.redraws else 1,
+        trained=n_sets * (1 + log(len(candidates))) / len(candidates),
+        workers=size.workers,
     )
 
 
@@ -137,20 +188,20 @@ def pace() -> float:
     return min(timeit.repeat(lambda: np.linalg.eigh(matrix), number=1, repeat=8)) / USUAL_PROBE
 
 
-def _tables(methods: int, analysis: Analysis, size: Size, shape: Shape) -> float:
+def _scoring_seconds(methods: int, analysis: Analysis, size: Size, folds: FoldCounts) -> float:
     """Seconds for the baselines, and for every row's predictions, intervals and permutations."""
-    fits = shape.outer * (1 + shape.inner) if shape.held_out > 2 else 110
-    rows = methods + 2 * analysis.combines_methods
-    scoring = (rows + shape.baselines) * (0.015 + 5e-5 * size.samples + 4e-4 * shape.outer)
+    fits = folds.outer * (1 + folds.inner) if folds.held_out > 2 else 110
+    rows = methods + 2 if analysis.combines_methods else methods
+    scoring = (rows + folds.baselines) * (0.015 + 5e-5 * size.samples + 4e-4 * folds.outer)
     shuffling = analysis.permutations * (rows + 3) * (1e-4 + 5e-7 * size.samples)
-    return scoring + shuffling + shape.baselines * fits * (1.5e-4 + 2e-7 * size.samples)
+    return scoring + shuffling + folds.baselines * fits * (1.5e-4 + 2e-7 * size.samples)
 
 
 def _grid_line(candidates: Candidates) -> str:
     if len(candidates) == 1:
-        return f"{candidates.row}: nothing to tune."
+        return f"{candidates.name}: nothing to tune."
     values = (f"{key} {_span(candidates.values[key])}" for key in candidates.searched)
-    return f"{candidates.row}: {len(candidates)} candidates ({'; '.join(values)})."
+    return f"{candidates.name}: {len(candidates)} candidates ({'; '.join(values)})."
 
 
 def _span(values: Sequence[float | str]) -> str:

@@ -1,147 +1,69 @@
-"""A model trained on everyone: series in, scores out. It is made of arrays and JSON values."""
+"""A trained model: series in, scores out. It is made of arrays and JSON values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self, cast
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import DataError, Excluded, UsageError
-from bids_app.evaluation.analysis import check_prevalence
-from bids_app.evaluation.candidates import Choice
-from bids_app.evaluation.catalogue import ENSEMBLE, MATRICES, row_name
-from bids_app.evaluation.cohort import Data, by_atlas, shortfall
-from bids_app.evaluation.features import extract
-from bids_app.evaluation.ready_made import ON_MATRICES, as_sample, check_form, method_class
+from bids_app.errors import DataError, UsageError, counted
+from bids_app.evaluation.analysis import Analysis, check_prevalence
+from bids_app.evaluation.arrays import Data, LabelData, as_study, in_python
+from bids_app.evaluation.catalogue import ENSEMBLE, MATRICES
+from bids_app.evaluation.cohort.cohort import Cohort
+from bids_app.evaluation.cohort.gather import exclude, gather_cohort
+from bids_app.evaluation.methods.ready_made import check_form
+from bids_app.evaluation.models.matching import matched_to_model
+from bids_app.evaluation.models.member import Arrays, Member, flattened, group_of
+from bids_app.evaluation.models.training_data import TrainingData
 from bids_app.evaluation.scores import rounded, score_columns
-from bids_app.evaluation.steps.adjust import Adjustment
+from bids_app.evaluation.search.candidates import Choice
 from bids_app.evaluation.steps.calibrate import Calibration, Threshold
-from bids_app.evaluation.steps.decision import Forest, Polynomial
-from bids_app.evaluation.steps.estimator import FittedSteps
 from bids_app.evaluation.steps.nuisance import Coding, Nuisance
-from bids_app.networks.method import NetworkMethod
-from bids_app.parallel import batches
-from bids_app.records.arrays import AnyArray, Floats, Mask
+from bids_app.evaluation.study import Study
+from bids_app.labels.options import LabelOptions
+from bids_app.labels.read import Labels
+from bids_app.outputs.files import write
+from bids_app.outputs.model import DESCRIPTION, SavedModel, read_model
+from bids_app.parallel import run_tasks
+from bids_app.parallel.progress import progress
+from bids_app.records.arrays import AnyArray, Floats
+from bids_app.records.exclusions import Exclusion
 from bids_app.records.model import MemberFacts, ModelFacts
 from bids_app.records.sample import Sample
 
-SAMPLES_AT_ONCE = 64
 
-Arrays = Mapping[str, AnyArray]
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    """One network method on one atlas, and its classifier. A model adds up its members' scores."""
-
-    network: NetworkMethod
-    parameters: Choice  # what the inner search chose on everyone
-    fit: FittedSteps
-    threshold: Threshold
-    atlas: str  # empty unless there are several
-    regions: list[str]
-    dropped: Mask  # regions that were left out for everyone
-    fill: (
-        Floats | None
-    )  # the training mean, for missing edges; None (0) in format 1 or as published
-
-    @property
-    def name(self) -> str:
-        return row_name(self.network.entry.name, self.atlas)
-
-    @property
-    def ready_made(self) -> bool:
-        return isinstance(self.network, tuple(ON_MATRICES.values()))
-
-    def weighted(self, factor: float) -> Self:
-        return replace(self, threshold=self.threshold._replace(gain=self.threshold.gain * factor))
-
-    def usable(self, data: Sample | Floats) -> Sample:
-        sample = as_sample(data, self.ready_made)
-        if sample.n_regions != len(self.regions):
-            raise DataError(
-                f"The model was trained on {len(self.regions)} regions, not {sample.n_regions}."
-            )
-        if reason := shortfall(sample, self.dropped):
-            raise Excluded(reason)
-        return sample.without(self.dropped) if self.dropped.any() else sample
-
-    def scores(self, samples: Sequence[Sample], nuisance: Nuisance) -> Floats:
-        kind, cuts = str(self.parameters["features"]), batches(len(samples), SAMPLES_AT_ONCE)
-        rows = np.concatenate(
-            [extract(self.network.transform(samples[c]), kind, self.fill) for c in cuts]
-        )
-        return self.threshold.apply(self.fit.scores(rows, nuisance))
-
-    def state(self) -> tuple[MemberFacts, Arrays]:
-        arguments, fit = self.network.get_params(), self.fit
-        facts: MemberFacts = {
-            "method": self.network.entry.name,
-            "ready_made": self.ready_made,
-            "arguments": {name: value for name, value in arguments.items() if value is not None},
-            "parameters": self.parameters,
-            "atlas": self.atlas,
-            "regions": self.regions,
-        }
-        groups: dict[str, Arrays] = {
-            "network": self.network.state_,
-            "regions": {"dropped": self.dropped}
-            | ({} if self.fill is None else {"fill": self.fill}),
-            "selection": {"features": fit.features, "mean": fit.mean, "scale": fit.scale},
-            "adjustment": _fields(fit.adjustment) if fit.adjustment else {},
-            "threshold": self.threshold._asdict(),
-        }
-        return facts, _joined(groups | {f"rule{i}": _fields(r) for i, r in enumerate(fit.rules)})
-
-    @classmethod
-    def restore(cls, facts: MemberFacts, arrays: Arrays) -> Self:
-        threshold, adjustment = (
-            Threshold(**_group(arrays, "threshold")),
-            _group(arrays, "adjustment"),
-        )
-        rules = [_group(arrays, f"rule{place}") for place in range(len(threshold.gain))]
-        fit = FittedSteps(
-            Adjustment(**adjustment) if adjustment else None,
-            **_group(arrays, "selection"),
-            rules=tuple((Forest if "roots" in rule else Polynomial)(**rule) for rule in rules),
-        )
-        network = method_class(facts["method"], facts["ready_made"])(**facts["arguments"])
-        fitted, dropped = network.at({}, _group(arrays, "network")), arrays["regions.dropped"]
-        return cls(
-            fitted,
-            facts["parameters"],
-            fit,
-            threshold,
-            facts["atlas"],
-            facts["regions"],
-            dropped,
-            arrays.get("regions.fill"),
-        )
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A model trained on everyone, as `evaluate` gives it and `predict` applies it.
+    """A trained model, as `evaluate` gives it and the `predict` level applies it.
 
     Examples
     --------
-    >>> from bids_app.evaluation import Analysis, Model, evaluate
-    >>> from bids_app.simulate.cohort import simulate_cohort
+    >>> from fbnclass import Model, fit, simulate_cohort
     >>> cohort = simulate_cohort(32, regions=20)
-    >>> analysis = Analysis(positive_class="patient")
-    >>> model = evaluate(cohort.series[2:], cohort.labels[2:], analysis).models["logeuclid"]
-    >>> list(Model.restore(*model.state()).predict(cohort.series[:2])["predicted"])
+    >>> fit(cohort.series[2:], cohort.labels[2:]).save("model")
+    >>> list(Model.load("model").predict(cohort.series[:2])["predicted"])
     ['control', 'patient']
     """
 
     members: tuple[Member, ...]  # one, but in an ensemble
-    curve: Calibration | None  # None in regression, and where no inner folds were run
+    calibration: Calibration | None  # None in regression, and where no inner folds were run
     prevalence: float | None
     coding: Coding
     classes: list[str] | None
     participants: list[str]
-    share_of_correlations: float | None = None  # of training matrices that held r or Fisher z
+    share_of_correlations: float | None  # of training matrices that held r or Fisher z
+    training: TrainingData
+    checksum: str = ""  # of the folder that it was loaded from
+
+    def __repr__(self) -> str:
+        classes = f" ({', '.join(self.classes)})" if self.classes else ""
+        people = counted(len(self.participants), "participant")
+        target = self.training.record["target"]
+        return f"Model {self.method} of {target}{classes}, trained on {people}"
 
     @property
     def method(self) -> str:
@@ -174,63 +96,135 @@ class Model:
         """The sites that ComBat can adjust; none if it was not used."""
         return self.coding.sites
 
-    def vetted(self, data: Sequence[Sample | Floats]) -> Self:
-        """Judge the form of new matrices together, and give a model that takes them singly."""
-        if self.share_of_correlations is None:
-            return self
-        check_form(self.share_of_correlations, [as_sample(each, True) for each in data])
+    @property
+    def why_unsavable(self) -> str | None:
+        parts = dict.fromkeys(part for member in self.members for part in member.users_code)
+        if not parts:
+            return None
         return (
-            self if self.share_of_correlations == 1 else replace(self, share_of_correlations=None)
+            f"The model {self.method} cannot be saved: it needs {' and '.join(parts)}, and a saved "
+            "model holds only numbers, so that loading one runs no code. It still predicts in this "
+            "session, and pickle can keep it for those who trust the file."
         )
 
+    def assuming(self, prevalence: float | None) -> Self:
+        """With probabilities for another share of the positive class."""
+        if prevalence is None:
+            return self
+        check_prevalence(prevalence, len(self.classes or ()))
+        if not self.calibration:
+            raise UsageError(
+                "--prevalence would do nothing: this model gives no probabilities.",
+                option="prevalence",
+            )
+        return replace(self, prevalence=prevalence)
+
     def predict(
-        self, data: Data, labels: pd.DataFrame | None = None, prevalence: float | None = None
+        self, data: Data, labels: LabelData = None, prevalence: float | None = None
     ) -> pd.DataFrame:
-        """A row for each sample: its class, score and probability.
+        """A row for each sample: its class, score and probability, or the `reason` why it has none.
 
         Parameters
         ----------
-        data : sequence of arrays or of Sample
+        data : sequence of arrays, or Study
             As for `evaluate`; a mapping by atlas, if the model was trained on several.
         labels : DataFrame, optional
-            The covariates and site, if the model used any. The target is never read.
+            The covariates and site, if the model used any, and the head motion. They are read as
+            the training labels were. The target is never used.
         prevalence : float, optional
             The positive class's share among these people, in place of the one given in training.
         """
-        given = by_atlas(data)
-        if len(given) == 1 == len({member.atlas for member in self.members}):
-            given = {self.members[0].atlas: next(iter(given.values()))}
-        if lacking := sorted({member.atlas for member in self.members} - set(given)):
-            raise DataError(f"The model needs series of the atlas {lacking[0]} too.")
-        samples = [list(map(member.usable, given[member.atlas])) for member in self.members]
-        labels = pd.DataFrame(index=range(len(samples[0]))) if labels is None else labels
-        if {len(each) for each in samples} != {len(labels)} or not len(labels):
-            raise DataError(
-                f"There are {len(samples[0])} samples and {len(labels)} rows of labels."
+        with in_python(None):
+            model = self.assuming(prevalence)
+            study = model.study_of(data, labels)
+            new_labels = study.read_labels(study.analysis.label_options, False)
+            cohort, table = model.apply(model.cohort_of(study, new_labels))
+        if table.empty:
+            reason = cohort.exclusions["reason"].iloc[-1]
+            raise DataError(f"No scan could be predicted. The last: {reason}")
+        table = table.set_axis(cohort.rows).assign(missing_regions=cohort.scans.missing_counts)
+        reasons = cohort.exclusions.dropna(subset="sample").groupby("sample")["reason"].first()
+        return table.reindex(range(len(study))).assign(reason=reasons)
+
+    def study_of(self, data: Data, labels: LabelData, **options: Any) -> Study:
+        """New data, with the options that read them as in training unless others are given."""
+        training, methods = self.training, [MATRICES] if self.ready_made else []
+        target = options.get("target", training.record["target"])
+        study = as_study(data, labels, Analysis(methods=methods, target=target))
+        source = study.read_labels(LabelOptions(), False).reader.source
+        usual = training.label_options(source.find, self.covariates, bool(self.sites))
+        usual["max_mean_fd"] = training.record["options"].get("max_mean_fd", Analysis.max_mean_fd)
+        usual = {f.name: usual[f.name] for f in fields(Analysis) if f.name in usual}
+        given = study.analysis.changes() | options
+        analysis = Analysis(**{**usual, **given, "regress": not self.classes})
+        study = matched_to_model(study, self.members, training.record)
+        return replace(study, analysis=replace(analysis, covariates=self.covariates))
+
+    def cohort_of(self, study: Study, labels: Labels) -> Cohort:
+        """The study's samples that pass the model's quality limits."""
+        dropped = {self._atlas_in(study.atlases, m): m.dropped for m in self.members}
+        cohort = gather_cohort(study, labels, dropped)
+        if self.share_of_correlations is not None and len(cohort):
+            check_form(self.share_of_correlations, cohort.scans.samples)
+        return replace(cohort, classes=self.classes)
+
+    def apply(self, cohort: Cohort) -> tuple[Cohort, pd.DataFrame]:
+        """Those whom it can predict, and their predictions. Each sample is predicted by itself."""
+        if len(cohort):
+            problems = self.coding.problems(
+                cohort.covariates(self.covariates), cohort.labels["site"]
             )
-        if self.share_of_correlations is not None:
-            check_form(self.share_of_correlations, samples[0])
-        check_prevalence(prevalence, len(self.classes or ()))
-        if prevalence is not None and not self.curve:
-            raise UsageError("--prevalence would do nothing: this model gives no probabilities.")
-        nuisance = self.coding.encode(labels)
-        each = [m.scores(own, nuisance) for m, own in zip(self.members, samples, strict=True)]
-        scores = rounded(np.sum(each, axis=0), not self.classes)
-        chances = (
-            self.curve.probabilities(scores, prevalence or self.prevalence) if self.curve else None
+            cohort = exclude(cohort, {row: _refusal(why) for row, why in problems.items()})
+        if not len(cohort):
+            return cohort, pd.DataFrame()
+        nuisance = self.coding.encode(cohort.covariates(self.covariates), cohort.labels["site"])
+        samples = [cohort.atlases[self._atlas_in(cohort.atlases, m)].samples for m in self.members]
+        tasks = (
+            (self.members, self.share_of_correlations, of_members, nuisance.of(np.array([row])))
+            for row, of_members in enumerate(zip(*samples, strict=True))
         )
-        table = score_columns(scores, self.classes, chances)
-        if self.classes and len(self.classes) == 2:
-            table[f"score_{self.classes[0]}"] = 0 - table["score"]
-            table[f"score_{self.classes[1]}"] = table["score"]
-        kept = ~self.members[0].dropped
-        return table.assign(missing_regions=[sample.missing[kept].sum() for sample in samples[0]])
+        scores, refusals = [], {}
+        with progress("Predicting", len(cohort)) as advance:
+            for row, outcome in enumerate(run_tasks(_scores_of_one, tasks, remote=True)):
+                if isinstance(outcome, Exclusion):
+                    refusals[row] = outcome
+                else:
+                    scores.append(outcome)
+                advance(1)
+        table = self._table(np.concatenate(scores)) if scores else pd.DataFrame()
+        return exclude(cohort, refusals), table
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a folder that `Model.load` and the `predict` level can read."""
+        folder = Path(folder).expanduser()
+        if (folder / DESCRIPTION).exists() and not overwrite:
+            raise UsageError(f"{folder} holds a model already. To replace it, give overwrite=True.")
+        write({folder / name: data for name, data in self.files().items()})
+
+    def files(self, analysis_name: str = "") -> dict[str, bytes]:
+        facts, arrays = self.state()
+        training = self.training
+        record = training.record | {"analysis": analysis_name or training.record["analysis"]}
+        return SavedModel(
+            record, facts, {**arrays, **training.sketches}, training.atlas_files
+        ).files()
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Read a model that this version or an earlier one saved. That runs no code."""
+        saved = read_model(Path(folder).expanduser())
+        sketches = {key: array for key, array in saved.arrays.items() if key.startswith("seen.")}
+        training = TrainingData(saved.training, sketches, saved.attachments)
+        model = cls.restore(saved.facts, saved.arrays)
+        return replace(model, training=training, checksum=saved.checksum)
 
     def state(self) -> tuple[ModelFacts, dict[str, AnyArray]]:
-        """The model as JSON values and named arrays."""
+        """All that it needs to predict, as JSON values and named arrays."""
+        if self.why_unsavable:
+            raise UsageError(self.why_unsavable, kind="unsavable")
         members = [member.state() for member in self.members]
         facts: ModelFacts = {
-            "members": [own for own, _ in members],
+            "members": [member_facts for member_facts, _ in members],
             "coding": {"levels": self.coding.levels, "sites": self.coding.sites},
             "classes": self.classes or [],
             "participants": self.participants,
@@ -240,7 +234,8 @@ class Model:
         if self.share_of_correlations is not None:
             facts["share_of_correlations"] = self.share_of_correlations
         groups = {f"member{place}": arrays for place, (_, arrays) in enumerate(members)}
-        return facts, _joined(groups | {"curve": self.curve._asdict() if self.curve else {}})
+        groups["curve"] = self.calibration._asdict() if self.calibration else {}
+        return facts, flattened(groups)
 
     @classmethod
     def restore(cls, facts: ModelFacts, arrays: Arrays) -> Self:
@@ -248,36 +243,66 @@ class Model:
         try:
             if "members" not in facts:
                 facts, arrays = _from_format_1(facts, arrays)
-            curve, members = _group(arrays, "curve"), enumerate(facts["members"])
+            members = tuple(
+                Member.restore(member_facts, group_of(arrays, f"member{place}"))
+                for place, member_facts in enumerate(facts["members"])
+            )
+            curve = group_of(arrays, "curve")
             return cls(
-                tuple(Member.restore(own, _group(arrays, f"member{i}")) for i, own in members),
-                Calibration(**curve) if curve else None,
-                facts.get("prevalence"),
-                Coding(**facts["coding"]),
-                facts["classes"] or None,
-                facts["participants"],
-                facts.get("share_of_correlations"),
+                members=members,
+                calibration=Calibration(**curve) if curve else None,
+                prevalence=facts.get("prevalence"),
+                coding=Coding(**facts["coding"]),
+                classes=facts["classes"] or None,
+                participants=facts["participants"],
+                share_of_correlations=facts.get("share_of_correlations"),
+                training=TrainingData.unknown(len(members[0].regions), members[0].ready_made),
             )
         except (KeyError, TypeError) as error:
             raise DataError(f"The model is incomplete or damaged: {error}.") from error
 
+    @staticmethod
+    def _atlas_in(atlases: Mapping[str, object], member: Member) -> str:
+        """A lone atlas is the model's, whatever it is called."""
+        return member.atlas if len(atlases) > 1 else next(iter(atlases))
+
+    def _table(self, scores: Floats) -> pd.DataFrame:
+        scores = rounded(scores, not self.classes)
+        probabilities = None
+        if self.calibration:
+            probabilities = self.calibration.probabilities(scores, self.prevalence)
+        table = score_columns(scores, self.classes, probabilities)
+        if self.classes and len(self.classes) == 2:
+            table[f"score_{self.classes[0]}"] = 0 - table["score"]
+            table[f"score_{self.classes[1]}"] = table["score"]
+        return table
+
+
+def _scores_of_one(
+    members: Sequence[Member],
+    share_of_correlations: float | None,
+    samples: Sequence[Sample],
+    nuisance: Nuisance,
+) -> Floats | Exclusion:
+    """`samples` holds one scan, under each member's atlas."""
+    try:
+        if share_of_correlations == 1:  # a few matrices of Fisher z can hide among correlations
+            check_form(share_of_correlations, samples[:1])
+        scores = [m.scores(sample, nuisance) for m, sample in zip(members, samples, strict=True)]
+    except DataError as error:
+        return Exclusion.for_quality(error)
+    return np.asarray(np.sum(scores, axis=0))
+
+
+def _refusal(problem: str) -> Exclusion:
+    return Exclusion("quality", problem, "A covariate or site that the model cannot adjust for")
+
 
 def _from_format_1(facts: ModelFacts, arrays: Arrays) -> tuple[ModelFacts, Arrays]:
-    """Format 1 was one member, with its facts at the top. It cut at zero, and had no curve."""
-    member, classes = cast(MemberFacts, dict(facts)), len(facts["classes"])
+    """Format 1 was one member, with its facts at the top. It cut at zero, with no calibration."""
+    member = cast(MemberFacts, dict(facts))
     member |= {"atlas": "", "ready_made": member["method"] == MATRICES}
-    threshold = Threshold.at_zero(classes if classes > 2 else 1)
-    own = {**arrays, **_joined({"threshold": threshold._asdict()})}
-    return facts | {"members": [member]}, _joined({"member0": own})
-
-
-def _joined(groups: Mapping[str, Arrays]) -> dict[str, AnyArray]:
-    return {f"{name}.{key}": v for name, arrays in groups.items() for key, v in arrays.items()}
-
-
-def _group(arrays: Arrays, name: str) -> dict[str, AnyArray]:
-    return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
-
-
-def _fields(record: Adjustment | Polynomial | Forest) -> dict[str, AnyArray]:
-    return {each.name: getattr(record, each.name) for each in fields(record)}
+    n_classes = len(facts["classes"])
+    threshold = Threshold.at_zero(n_classes if n_classes > 2 else 1)
+    member_arrays = {**arrays, **flattened({"threshold": threshold._asdict()})}
+    return facts | {"members": [member]}, flattened({"member0": member_arrays})

@@ -13,14 +13,14 @@ from bids_app.gui.folders import Folders, Outside
 from bids_app.gui.form import Form
 from bids_app.gui.problems import Problem, place
 from bids_app.inputs import label_source
-from bids_app.inputs.classes import spellings
 from bids_app.inputs.found import Found
 from bids_app.inputs.join import id_columns, join
-from bids_app.inputs.label_sheet import Sheet
-from bids_app.inputs.labels import Labels, read_labels
+from bids_app.inputs.labels import FolderSource, read_folder_labels
+from bids_app.labels.classes import spellings
+from bids_app.labels.read import Labels
 from bids_app.workflows.inheritance import inherit
 from bids_app.workflows.settings import DEFAULTS, Settings
-from bids_app.workflows.stages.find import Study, search
+from bids_app.workflows.stages.find import Inventory, search
 from bids_app.workflows.stages.plan import plan
 
 OF_SCANS = tuple(DEFAULTS.options(["selection", "regions"]))
@@ -63,7 +63,7 @@ def look(form: Form, folders: Folders) -> Preview:
         settings = form.only(OF_SCANS).settings()
         seen.found = seen.found or _search(settings, folders)
         if form.level == "group" and len(form["atlas"]) < 2:
-            few = Study(seen.found, seen.found.scans[:SAMPLED_SCANS], (), {})
+            few = Inventory(seen.found, seen.found.scans[:SAMPLED_SCANS], (), {})
             unsaved = replace(settings.extraction, output_dir=Path(os.devnull))
             seen.regions = len(plan(few, unsaved)[0].recipe.atlas.regions)
     except FAILURES as error:
@@ -124,8 +124,12 @@ def _look_at_labels(seen: Preview, form: Form, folders: Folders) -> None:
         joined = join(source, id_columns(source, options, found.layout), found.everything)
         seen.id_column = joined.column if joined else None
     if training:
-        with suppress(UserError):  # `read_labels` raises it again
-            texts = [cell.text for cell in Sheet(found, options).target()[0] if cell]
+        with suppress(UserError):  # `read_folder_labels` raises it again
+            texts = [
+                cell.text
+                for cell in FolderSource(found, options).target(options.target).cells
+                if cell
+            ]
             usual = spellings(texts)
             seen.counts = dict(sorted(Counter(usual[same_value(t)] for t in texts).items()))
-    seen.labels = read_labels(found, options, need_target=training)
+    seen.labels = read_folder_labels(found, options, need_target=training)

@@ -11,13 +11,13 @@ from bids_app.gui.job import WARNING
 from bids_app.gui.problems import Problem, place
 from bids_app.gui.results import Result, results_in
 from bids_app.gui.session import Session
-from bids_app.inputs.classes import name_classes
+from bids_app.labels.classes import name_classes
+from bids_app.labels.read import ONE_PERSON_PER_FILE
 from bids_app.records.limits import MAX_CLASSES
 
 Context = dict[str, object]
 MOST_VALUES = 2 * MAX_CLASSES  # a column with more is no column of groups
 LOG_LINES = 300
-SHOWN_AS_WARNING = "Each file was taken"
 
 
 def data(session: Session, _: str) -> Context:
@@ -36,12 +36,12 @@ def data(session: Session, _: str) -> Context:
 def labels(session: Session, _: str) -> Context:
     seen, looking = session.preview()
     counts = seen.counts if len(seen.counts) <= MOST_VALUES else {}
-    notices = seen.labels.notices if seen.labels else ()
+    notices = (*seen.labels.reader.source.notices, *seen.labels.notices) if seen.labels else ()
     shown = seen.columns or {"label": seen.bare_column}
     return {
         "seen": seen,
         "busy": looking,
-        "notices": [text for text in notices if not text.startswith(SHOWN_AS_WARNING)],
+        "notices": [notice.text for notice in notices if notice.kind != ONE_PERSON_PER_FILE],
         "header": list(shown),
         "rows": list(zip(*shown.values(), strict=False)),
         "groups": _groups(counts, session.form["classes"]),

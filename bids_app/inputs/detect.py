@@ -5,8 +5,9 @@ from pathlib import Path
 from bids_app.errors import DataError, InvalidDataset
 from bids_app.inputs.found import contents, is_our_output, subfolders
 from bids_app.inputs.grid import read_grid
-from bids_app.inputs.layouts import cifti, dparsf, fmriprep, matrices, timeseries
+from bids_app.inputs.layouts import cifti, dparsf, fmriprep, timeseries
 from bids_app.inputs.options import Selection
+from bids_app.records.matrices import is_network
 from bids_app.records.scan import Scan
 
 SAMPLED_PARTICIPANTS = 5  # One would not do, because that person's folder may be incomplete.
@@ -54,6 +55,6 @@ def holds_network(scan: Scan) -> bool:
     if timeseries.AFFIXES.search(scan.path.stem) or cifti.ENDING.search(scan.path.name):
         return False
     try:
-        return matrices.is_network(read_grid(scan.path).values)
+        return is_network(read_grid(scan.path).values)
     except DataError:
         return False  # The error is reported when the scan is read.

@@ -4,17 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bids_app.errors import DataError, InvalidDataset, NoInput, NothingSelected, UsageError, unknown
+from bids_app.errors import (
+    DataError,
+    InvalidDataset,
+    NoInput,
+    NothingSelected,
+    UsageError,
+    listed,
+    unknown,
+)
 from bids_app.formats.tables import DANGLING
 from bids_app.inputs import label_source
 from bids_app.inputs.detect import detect_layout, holds_network
 from bids_app.inputs.found import Found, Listing, Unusable, contents
 from bids_app.inputs.layouts import cifti, dparsf, fmriprep, matrices, timeseries
-from bids_app.inputs.names import bids_label, listed
-from bids_app.inputs.options import LAYOUTS, LabelOptions, Selection
+from bids_app.inputs.names import bids_label
+from bids_app.inputs.options import LAYOUTS, Selection
 from bids_app.inputs.participants import assign_participants, check_distinct
 from bids_app.inputs.selection import pick_participants, select
 from bids_app.inputs.table_format import with_table_format
+from bids_app.labels.options import LabelOptions
 from bids_app.records.scan import Scan
 
 NO_LABELS = LabelOptions()

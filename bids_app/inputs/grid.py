@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, listed
 from bids_app.formats.tables import check_size, fold, reading
-from bids_app.inputs.names import listed
 from bids_app.inputs.text_grid import Grid, check_shape, read_text_grid
 from bids_app.records.arrays import AnyArray, Floats
 

@@ -8,18 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, listed
 from bids_app.formats.tables import Table
-from bids_app.inputs.label_source import (
-    FILE_COLUMNS,
-    PERSON_COLUMNS,
-    SESSION_COLUMNS,
-    VISIT_COLUMNS,
-)
+from bids_app.inputs.label_source import FILE_COLUMNS, SESSION_COLUMNS, VISIT_COLUMNS
 from bids_app.inputs.layouts.cifti import stem
 from bids_app.inputs.layouts.timeseries import AFFIXES
-from bids_app.inputs.names import bare_id, bids_label, canonical, listed
-from bids_app.inputs.options import LabelOptions
+from bids_app.inputs.names import bare_id, bids_label, canonical
+from bids_app.labels.options import LabelOptions
+from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
 
 EXTENSION = re.compile(r"\.(txt|csv|tsv|1d|mat|npy|nii|nii\.gz)$", re.I)

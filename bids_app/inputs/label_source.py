@@ -6,26 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from bids_app.errors import DataError, UsageError
+from bids_app.errors import DataError, UsageError, listed
 from bids_app.formats.tables import NUMBER, Table, fold, lookup, read_rows, read_table
 from bids_app.inputs.found import BareColumn, present, read_description
-from bids_app.inputs.names import listed
-from bids_app.inputs.options import LabelOptions
+from bids_app.labels.options import LabelOptions
+from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
 
 FOLDERS = "folders"
 FILE_COLUMNS = ("file", "filename", "path", "file_id")
-PERSON_COLUMNS = (
-    "participant_id",
-    "participant",
-    "subject_id",
-    "subject",
-    "sub_id",
-    "sub",
-    "subj",  # CNI
-    "scandir_id",  # ADHD-200
-    "id",
-)
 SESSION_COLUMNS = ("session_id", "session", "ses")
 VISIT_COLUMNS = ("visit", "visit_id", "viscode", "timepoint", "wave", "eventname")
 BARE_COLUMN_HEADERS = ("label", "labels", "group", "class", "diagnosis")

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
 
 SHOWN = 8
@@ -39,10 +38,3 @@ def canonical(text: str, entity: str = "sub") -> str:
     if label.isdecimal():
         return label.lstrip("0") or "0"
     return label
-
-
-def listed(items: Iterable[object], shown: int = SHOWN) -> str:
-    """The first few of some names, for a message."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest

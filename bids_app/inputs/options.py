@@ -18,24 +18,3 @@ class Selection:
     stage: str | None = None  # the name of one of DPARSF's folders
     roi_columns: str | None = None  # counted from 1: 1-90,95
     rows: str | None = None  # what a table's rows are. None: worked out
-
-
-@dataclass(frozen=True)
-class LabelOptions:
-    labels: str | None = None  # a path, or `folders`; None: look for participants.tsv
-    label_pattern: str | None = None
-    id_column: str | None = None
-    participant_column: str | None = None
-    target: str = "group"
-    include: tuple[str, ...] = ()  # conditions, such as age<18
-    classes: tuple[str, ...] = ()  # VALUE, or NAME=VALUE,VALUE
-    positive_class: str | None = None
-    site_column: str | None = None  # None: `site`, if the table has it
-    motion_column: str | None = None  # None: `mean_fd` or the like, if the table has it
-    group_column: str | None = None  # None: `family_id` or the like
-    na_values: tuple[str, ...] = ()  # besides those that always mean missing
-    test_set: str | None = None  # a condition, such as release=test
-    subgroups: tuple[str, ...] = ()
-    clinical_predictors: tuple[str, ...] = ()
-    covariates: tuple[str, ...] = ()
-    numeric: bool = False  # the target is a number to regress on, not a class

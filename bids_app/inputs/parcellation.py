@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, listed
 from bids_app.formats.tables import fold
-from bids_app.inputs.names import listed
 
 
 @dataclass(frozen=True)

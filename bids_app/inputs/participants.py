@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bids_app.errors import DataError, UsageError
+from bids_app.errors import DataError, UsageError, listed
 from bids_app.formats.tables import Table
 from bids_app.inputs import label_source
 from bids_app.inputs.found import BareColumn
 from bids_app.inputs.join import EXTENSION, NO_ID, Join, find_entity_columns, id_columns, join
-from bids_app.inputs.names import bids_label, canonical, listed
-from bids_app.inputs.options import LabelOptions
+from bids_app.inputs.names import bids_label, canonical
+from bids_app.labels.options import LabelOptions
+from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
 
 
@@ -110,7 +111,7 @@ def _column_grouping_files(joined: Join) -> str | None:
     """A column such as `subject`, if it ties files together. Those files must share a fold."""
     table = joined.table
     first_rows = {rows[0] for rows in joined.rows.values() if rows}
-    for column in filter(None, map(table.find, label_source.PERSON_COLUMNS)):
+    for column in filter(None, map(table.find, PERSON_COLUMNS)):
         cells = table.columns[column]
         filled_rows = [row for row in first_rows if cells[row].lower() not in NO_ID]
         people = {canonical(cells[row]) for row in filled_rows}

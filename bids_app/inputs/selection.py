@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from bids_app.errors import NothingSelected, UsageError, unknown
+from bids_app.errors import NothingSelected, UsageError, listed, unknown
 from bids_app.formats.bids_entities import entity_keys
 from bids_app.formats.tables import read_json
-from bids_app.inputs.names import bids_label, canonical, listed
+from bids_app.inputs.names import bids_label, canonical
 from bids_app.inputs.options import Selection
 from bids_app.records.limits import MAX_REGIONS
 from bids_app.records.scan import Scan

@@ -11,11 +11,12 @@ from bids_app.inputs import regions, sidecars
 from bids_app.inputs.confounds import read_confounds
 from bids_app.inputs.grid import read_grid, transpose
 from bids_app.inputs.layouts import dparsf_key, giga_connectome, rest_meta_mdd, xcp_d
-from bids_app.inputs.layouts.matrices import as_network, is_network
+from bids_app.inputs.layouts.matrices import as_network
 from bids_app.inputs.parcellation import Parcellation
 from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.limits import MAX_REGIONS
+from bids_app.records.matrices import is_network
 from bids_app.records.scan import Scan
 
 

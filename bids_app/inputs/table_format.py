@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bids_app.errors import DataError, UsageError
+from bids_app.errors import DataError, UsageError, listed
 from bids_app.inputs.found import Listing
 from bids_app.inputs.grid import read_grid
 from bids_app.inputs.layouts import cifti, dparsf_key, rest_meta_mdd
-from bids_app.inputs.names import listed
 from bids_app.inputs.options import Selection
 from bids_app.inputs.orientation import why_transposed
 from bids_app.inputs.selection import parse_columns

@@ -11,13 +11,18 @@ from scipy.sparse import issparse
 from bids_app.errors import DataError
 from bids_app.networks.names import column_names, first_names, region_order
 from bids_app.records.arrays import Floats
+from bids_app.records.matrices import is_network
 from bids_app.records.sample import Sample
 
 Scans = Iterable[Sample | ArrayLike]  # each is volumes x regions
 
 
 def as_samples(
-    data: Scans, regions: int | None = None, names: Sequence[str] | None = None
+    data: Scans,
+    regions: int | None = None,
+    names: Sequence[str] | None = None,
+    *,
+    allow_networks: bool = False,
 ) -> list[Sample]:
     """Samples, checked to have the same regions: a fitted method's, if those are given.
 
@@ -27,6 +32,12 @@ def as_samples(
     scans = as_list(data)
     expected = region_names(scans) if names is None else [str(name) for name in names]
     samples = [_as_sample(scan, index, expected) for index, scan in enumerate(scans)]
+    for index, (scan, sample) in enumerate(zip(scans, samples, strict=True)):
+        if not (allow_networks or isinstance(scan, Sample)) and is_network(sample.runs[0]):
+            raise DataError(
+                f"The scan at index {index} is a square network, where series of volumes x regions "
+                "are expected. Ready-made networks need no method: give them to Features."
+            )
     counts = sorted({sample.n_regions for sample in samples})
     if len(counts) != 1:
         found = f"samples of {counts} regions" if counts else "none"
@@ -91,7 +102,8 @@ def _as_sample(scan: Any, index: int, names: list[str] | None) -> Sample:
     series = as_real(scan)
     columns = column_names(scan)
     if names is not None and columns is not None and columns != names:
-        series = series[:, region_order(columns, names, f"The scan at index {index}")]
+        order = region_order(columns, names, f"The scan at index {index}")
+        series = series[np.ix_(order, order)] if is_network(series) else series[:, order]
     return Sample.of(series)
 
 

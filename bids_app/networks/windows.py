@@ -74,7 +74,8 @@ class WindowedMethod(NetworkMethod):
                     f"A scan of {sample.n_volumes} volumes is too short for this {self.entry.name} "
                     f"model: it gives {count} windows, and the model needs {needed} "
                     f"({point['window'] + (needed - 1) * point['step']:g} volumes in one run). "
-                    "Use a longer scan, or train on scans as short as this one."
+                    "Use a longer scan, or train on scans as short as this one.",
+                    kind="windows",
                 )
         return windowed(samples, point, shared)
 

@@ -1,8 +1,6 @@
-"""The format number of output folders and settings files, and what format 1 lacks.
+"""The format number of output folders and settings files."""
 
-Whatever is added to a stored analysis gets a line here, so that older analyses still open.
-"""
-
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from bids_app import __version__
@@ -10,22 +8,20 @@ from bids_app.errors import DataError
 
 FORMAT = 2
 FORMAT_KEY = "format_version"  # a file without one is format 1
+NOT_TYPED = "not_typed"  # in a settings file: the options whose values were defaults, or inherited
 
-# Each with the value that was true in format 1. A table that is missing is read as empty.
-ADDED_COLUMNS: dict[str, dict[str, object]] = {  # by table; a function of the row, if it varies
-    "exclusions": {
-        "kind": lambda row: "not_chosen" if "is not in --classes" in row["reason"] else None
-    },
-    "calibration": {"method": None},
-    **{
-        table: {"method": None}
-        for table in ("subgroups", "edge_tests", "components", "network_tests", "cpm_networks")
-    },
-    "demographics": {"column": None},
-    "flow": dict.fromkeys(["step", "reason", "people", "scans", "people_left"]),
-}
-ADDED_SUMMARY: dict[str, object] = {"scale": "zscore", "threshold": "zero"}
-ADDED_OPTIONS: dict[str, object] = {"threshold": "zero"}  # only those whose default is now another
+# What format 1 meant by leaving out an option whose default is now another.
+ADDED_OPTIONS: dict[str, object] = {"threshold": "zero"}
+
+
+def settings_file(options: Mapping[str, object], typed: Collection[str]) -> dict[str, object]:
+    """The content of a file from which `--config` repeats these options."""
+    return {
+        FORMAT_KEY: FORMAT,
+        "fbnclass_version": __version__,
+        **options,
+        NOT_TYPED: [name for name in options if name not in (*typed, "input_dir")],
+    }
 
 
 def check_format(number: object, path: Path) -> None:

@@ -16,6 +16,7 @@ from bids_app.outputs.dataset import locked, superseded
 from bids_app.outputs.files import json_bytes, read_json, write
 from bids_app.outputs.results import frame_bytes, read_frame
 from bids_app.records.provenance import Provenance
+from bids_app.records.results import TABLES
 
 KINDS = ("predictions", "exclusions")
 TEXT = (
@@ -27,12 +28,15 @@ TEXT = (
     "file",
     "reason",
     "kind",
+    "cause",
     "group_id",
+    "processing",
 )
 # Made from everyone's predictions, so they go whenever those change.
 SCORED = (
-    *(f"{name}.tsv" for name in ("metrics", "classes", "sites", "confusion", "calibration", "roc")),
+    *(f"{name}.tsv" for name in TABLES if name not in KINDS),
     "metrics.json",
+    "methods.md",
     "report.html",
     "figures/validation_*",
 )
@@ -47,6 +51,7 @@ class PredictionSidecar(TypedDict, total=False):
     Settings: Mapping[str, object]  # with `model`, the start of its checksum
     Scans: list[str]  # a short checksum of each
     Provenance: Provenance
+    NotScored: str | None  # why the job that predicted this person could not score its cohort
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, TypedDict, cast
+from typing import IO, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from bids_app.errors import DataError
 from bids_app.outputs import brainnet
 from bids_app.outputs.files import json_bytes
-from bids_app.outputs.formats import ADDED_COLUMNS, ADDED_SUMMARY
+from bids_app.outputs.migration import migrated
 from bids_app.outputs.names import slug
 from bids_app.outputs.tsv import (
     MISSING,
@@ -23,7 +23,7 @@ from bids_app.outputs.tsv import (
     restore,
 )
 from bids_app.records.arrays import Floats
-from bids_app.records.results import TABLES, Results, Summary
+from bids_app.records.results import TABLES, Results
 
 SUMMARY = "metrics.json"
 
@@ -68,7 +68,11 @@ def result_files(results: Results) -> tuple[dict[str, bytes], Index]:
     tables = {name: table for name in TABLES if len((table := getattr(results, name)).columns)}
     files = {f"{name}.tsv": frame_bytes(table) for name, table in tables.items()}
     files[SUMMARY] = json_bytes(
-        {**results.summary, "metrics": results.metrics.set_index("method").to_dict("index")}
+        {
+            **results.summary,
+            **results.summary.get("external", {}),
+            "metrics": results.metrics.set_index("method").to_dict("index"),
+        }
     )
     for method, means in results.networks.items():
         files |= _network_files(results, method, means)
@@ -106,29 +110,9 @@ def read_results(folder: Path, index: Index) -> Results:
     return migrated(summary, tables, networks)
 
 
-def migrated(
-    summary: Mapping[str, object],
-    tables: Mapping[str, pd.DataFrame],
-    networks: dict[str, dict[str, Floats]],
-) -> Results:
-    """Today's results from stored ones, which may lack what `formats` lists as added since."""
-    whole = {name: tables.get(name, pd.DataFrame()) for name in TABLES}
-    for name, columns in ADDED_COLUMNS.items():
-        for column, value in columns.items():
-            if column not in whole[name]:
-                rows = whole[name].to_dict("records")
-                whole[name][column] = pd.Series(
-                    [value(r) if callable(value) else value for r in rows]
-                )
-    facts = cast(Summary, {**ADDED_SUMMARY, **summary})
-    facts.setdefault("reported", "best" if facts["combined"] else list(facts["methods"])[-1])
-    return Results(summary=facts, networks=networks, **whole)
-
-
 def node_names(method: str, regions: list[str], size: int) -> list[str]:
     """dHOFC's nodes are clusters of edges; every other method's are the regions."""
-    is_dhofc = method.partition("@")[0] == "dhofc"
-    return [f"cluster_{n + 1}" for n in range(size)] if is_dhofc else regions
+    return [f"cluster_{n + 1}" for n in range(size)] if method == "dhofc" else regions
 
 
 def _holds_text(column: pd.Series) -> bool:
@@ -146,9 +130,12 @@ def _network_files(results: Results, method: str, means: Mapping[str, Floats]) -
         other, positive = (means[name] for name in results.summary["classes"])
         networks[f"networks/{method}_difference"] = positive - other
     regions, size = results.regions, len(next(iter(means.values())))
-    if atlas := method.partition("@")[2]:
-        regions = regions[regions["atlas"] == atlas]
-    names = node_names(method, list(regions["name"]), size)
+    details = results.summary["methods"][method]
+    atlas_suffix = ""
+    if len({each.get("atlas") for each in results.summary["methods"].values()}) > 1:
+        regions = regions[regions["atlas"] == details["atlas"]]
+        atlas_suffix = f"@{details['atlas']}"
+    names = node_names(details["network_method"], list(regions["name"]), size)
     files = {f"{stem}.tsv": matrix_bytes(names, matrix) for stem, matrix in networks.items()}
 
     if "x" not in regions or regions[["x", "y", "z"]].isna().any(axis=None):
@@ -162,7 +149,7 @@ def _network_files(results: Results, method: str, means: Mapping[str, Floats]) -
     weights = results.region_weights[results.region_weights["method"] == method]
     sizes = regions["name"].map(weights.set_index("region")["frequency"]).to_numpy(float)
     files[f"networks/{method}_features.node"] = brainnet.node_bytes(regions, np.nan_to_num(sizes))
-    files[f"networks/regions{'@' * bool(atlas)}{atlas}.node"] = brainnet.node_bytes(
+    files[f"networks/regions{atlas_suffix}.node"] = brainnet.node_bytes(
         regions, np.ones(len(regions))
     )
     return files

@@ -9,6 +9,7 @@ class CodingFacts(TypedDict):
 
 
 class MemberFacts(TypedDict):
+    name: NotRequired[str]  # of its row in the results
     method: str
     ready_made: bool  # whether it takes networks, not series
     arguments: dict[str, object]  # of the method's class

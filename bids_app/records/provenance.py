@@ -3,8 +3,15 @@
 Every key is optional. What does not apply is left out; nothing is null.
 """
 
+import platform
 from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Literal, TypedDict
+
+from bids_app import __version__
+
+LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "nibabel")
 
 
 class InputRecord(TypedDict, total=False):
@@ -63,3 +70,11 @@ class Provenance(TypedDict, total=False):
     networks: list[NetworkRecord]  # those that the participant level wrote
     not_applied: list[str]  # options, each with the reason
     notices: list[str]  # sentences
+
+
+def software_and_date() -> Provenance:
+    versions = {"fbnclass": __version__, "python": platform.python_version()}
+    return {
+        "date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "versions": versions | {name: version(name) for name in LIBRARIES},
+    }

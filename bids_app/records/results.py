@@ -1,7 +1,8 @@
 """What an analysis finds: the tables that are saved as they are, and that the report draws."""
 
-from dataclasses import dataclass, field, fields
-from typing import NotRequired, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NotRequired, Self, TypedDict
 
 import pandas as pd
 
@@ -9,6 +10,9 @@ from bids_app.records.arrays import Floats
 
 
 class MethodSummary(TypedDict):
+    network_method: str
+    atlas: NotRequired[str]
+    denoising: NotRequired[str]
     title: str
     citation: NotRequired[str]
     learns_from_cohort: bool
@@ -16,7 +20,7 @@ class MethodSummary(TypedDict):
     select: list[str]
     classifier: list[str]
     titles: NotRequired[dict[str, str]]  # of the classifiers, as a methods section would say them
-    grid: dict[str, list[float]]  # by parameter; fixed ones too
+    grid: dict[str, list[float | str]]  # by parameter; fixed ones too
     searched: list[str]  # the parameters and steps with several values
     chosen: dict[str, float | str]  # on everyone; with dense.penalty, sparse.p and sparse.weight
     suggested: dict[str, float | str]  # by the outer score, and so optimistic
@@ -39,7 +43,7 @@ class EdgeTestSummary(TypedDict):
     unit: str  # what gives one value (in each class): person, or group where people are related
     n: int  # such values
     adjusted_for: list[str]  # the covariates, and site
-    parameters: dict[str, dict[str, float]]  # by method: the middle of its grid
+    parameters: dict[str, dict[str, float | str]]  # by method: the middle of its grid
     component_p: NotRequired[float]  # with permutations: an edge joins a component below this p
 
 
@@ -55,6 +59,20 @@ class GroupSummary(TypedDict):
     by_data: int  # then by the likeness of their networks
 
 
+class ExternalSummary(TypedDict):
+    """Of a saved model's test on new people. Each person is in one of the last five counts."""
+
+    model: str  # its folder
+    method: str
+    n_training: int
+    n_same_id: int  # of those scored: they share an ID with someone else, who was in training
+    n_not_predicted: int
+    n_in_training: int
+    n_related: int  # to someone in training
+    n_unlabelled: int
+    n_scored: int
+
+
 class Summary(TypedDict):
     """The facts that belong in no table, as JSON values. What does not apply is left out."""
 
@@ -66,19 +84,21 @@ class Summary(TypedDict):
     n_participants: int
     groups: NotRequired[GroupSummary]
     sites: list[str]
-    cv: str  # kfold, loo, site or test_set
-    inner_cv: str
+    cv: str  # kfold, loo, site, test_set, custom or external
+    splitter: NotRequired[str]  # the user's own
+    inner_cv: NotRequired[str]
     folds: int
-    inner_folds: int
+    inner_folds: NotRequired[int]
     repeats: int
+    widening: float  # of the bootstrap's intervals
     as_published: bool
-    class_weighted: bool
+    class_weighted: NotRequired[bool]
     covariates: list[str]
     harmonize: NotRequired[str]
     combined: bool  # whether `best` and `ensemble` ran
     reported: str  # the one row to quote
-    scale: str
-    threshold: str
+    scale: NotRequired[str]
+    threshold: NotRequired[str]
     prevalence: NotRequired[float]  # without it, probabilities take the classes as equally common
     ensemble_weights: NotRequired[dict[str, float]]  # on everyone
     best_method: NotRequired[str]  # picked on everyone
@@ -92,11 +112,14 @@ class Summary(TypedDict):
     chance: float
     headline: str  # the main metric's name
     dropped_regions: list[str]
+    equalised: NotRequired[dict[str, int]]  # the `runs` or `volumes` that every sample was cut to
+    unsavable: NotRequired[list[str]]  # models that need the user's own code
+    external: NotRequired[ExternalSummary]
     notices: list[str]  # sentences
     methods: dict[str, MethodSummary]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """A table with nothing to show has its columns and no rows. Scores are fractions.
 
@@ -113,11 +136,13 @@ class Results:
         The scores of each method and baseline, with 95% intervals. Columns: method, n, then
         accuracy, balanced_accuracy, auc, sensitivity, specificity, precision, f1, youden, brier,
         within_site_auc (regression: mae, r2, r), each with `<metric>_low` and `<metric>_high` (95%
-        interval), and p_value (permutations).
+        interval), p_value (permutations), and the row's specification: network_method, atlas
+        and denoising.
     predictions : DataFrame
         Every held-out prediction. Columns: method, repeat, fold, participant_id, session_id, task,
         site, unit (a number shared by samples that are never split), true, predicted, score,
         probability, and with more than two classes `score_<class>` and `probability_<class>`.
+        `sample` is the sample's row in `quality`, from 0.
     calibration : DataFrame
         Predicted probabilities against observed shares. Columns: method, class, bin_low, bin_high,
         n (the mean over repeats), probability (its mean), observed (the class's share),
@@ -160,11 +185,11 @@ class Results:
         correlate so with mean_fd).
     quality : DataFrame
         The samples analysed. Columns: file, participant_id, session_id, task, site, true, mean_fd,
-        volumes, missing_regions, and any quality figures that came with the labels.
+        volumes, missing_regions, runs, and whatever else is known of the scans.
     exclusions : DataFrame
         The scans left out, and why. Columns: file, participant_id, reason, true, and kind:
         not_chosen (by --include or --classes), unlabelled, unreadable, option (a typed one cannot
-        apply) or quality.
+        apply) or quality; and cause, as `flow` words it.
     regions : DataFrame
         The regions analysed. Columns: index, name, missing (samples), and where known network, x,
         y, z, atlas.
@@ -200,26 +225,26 @@ class Results:
     """
 
     summary: Summary
-    metrics: pd.DataFrame
-    predictions: pd.DataFrame
-    calibration: pd.DataFrame
-    classes: pd.DataFrame
-    sites: pd.DataFrame
-    confusion: pd.DataFrame
-    roc: pd.DataFrame
-    comparisons: pd.DataFrame
-    permutations: pd.DataFrame
-    sensitivity: pd.DataFrame
-    robustness: pd.DataFrame
-    features: pd.DataFrame
-    region_weights: pd.DataFrame
-    modularity: pd.DataFrame
-    noise: pd.DataFrame
-    motion: pd.DataFrame
-    quality: pd.DataFrame
-    exclusions: pd.DataFrame
-    regions: pd.DataFrame
-    networks: dict[str, dict[str, Floats]]
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sites: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame)
+    comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
+    permutations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sensitivity: pd.DataFrame = field(default_factory=pd.DataFrame)
+    robustness: pd.DataFrame = field(default_factory=pd.DataFrame)
+    features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    region_weights: pd.DataFrame = field(default_factory=pd.DataFrame)
+    modularity: pd.DataFrame = field(default_factory=pd.DataFrame)
+    noise: pd.DataFrame = field(default_factory=pd.DataFrame)
+    motion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    quality: pd.DataFrame = field(default_factory=pd.DataFrame)
+    exclusions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    regions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    networks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     demographics: pd.DataFrame = field(default_factory=pd.DataFrame)
     subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
     edge_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -227,6 +252,14 @@ class Results:
     network_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     cpm_networks: pd.DataFrame = field(default_factory=pd.DataFrame)
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __repr__(self) -> str:
+        filled = [name for name in TABLES if len(getattr(self, name))]
+        return f"Results with the tables {', '.join(filled)}"
+
+    def with_tables(self, tables: Mapping[str, pd.DataFrame]) -> Self:
+        changes: dict[str, Any] = dict(tables)
+        return replace(self, **changes)
 
 
 TABLES = tuple(each.name for each in fields(Results) if each.type is pd.DataFrame)

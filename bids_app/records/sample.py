@@ -39,7 +39,7 @@ class Sample:
 
     @classmethod
     def of(cls, data: "Sample | Floats") -> "Sample":
-        """Take a bare volumes x regions array as one uncensored run."""
+        """Take a bare volumes x regions array as one run. A row of NaN is a censored volume."""
         if isinstance(data, Sample):
             return data
         run = np.asarray(data, dtype=float)
@@ -47,6 +47,10 @@ class Sample:
             raise DataError(
                 f"A sample must be an array of volumes x regions, at least 3 x 2, not {run.shape}."
             )
+        kept = np.flatnonzero(~np.isnan(run).all(axis=1))
+        is_square = len(run) == run.shape[1]  # a network has such a row for a missing region
+        if 3 <= len(kept) < len(run) and not is_square:
+            return cls((run[kept],), (kept,))
         return cls((run,), (np.arange(len(run)),))
 
     @property
@@ -70,6 +74,14 @@ class Sample:
     def joined(self) -> Floats:
         """The standardised runs end to end, with columns of unit length: X'X is Pearson's R."""
         return np.asarray(np.concatenate(self.standardised_runs()) / np.sqrt(self.n_volumes))
+
+    def as_array(self) -> Floats:
+        """Volumes x regions. Several runs are z-scored and joined, with NaN in missing regions."""
+        if len(self.runs) == 1:
+            return self.runs[0]
+        joined = np.full((self.n_volumes, self.n_regions), np.nan)
+        joined[:, ~self.missing] = np.concatenate(self.standardised_runs())
+        return joined
 
     def without(self, regions: Mask) -> Self:
         """The same sample, without these regions that the whole cohort leaves out."""

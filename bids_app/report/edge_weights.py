@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from bids_app.report.rows import method_of
-
 
 class Meaning(NamedTuple):
     label: str  # for a colour bar
@@ -81,4 +79,4 @@ AS_GIVEN = Meaning("Edge weight", "Each cell is the weight of the edge between t
 
 
 def meaning_of(method: str) -> Meaning:
-    return _MEANINGS.get(method_of(method), AS_GIVEN)
+    return _MEANINGS.get(method, AS_GIVEN)

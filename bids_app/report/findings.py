@@ -13,7 +13,6 @@ from bids_app.report.page import Absent, Block, Cell, Panel, Switched
 from bids_app.report.rows import (
     CLINICAL,
     COMBINED,
-    atlas_of,
     has_clinical,
     is_baseline,
     with_clinical,
@@ -41,6 +40,7 @@ class Findings:
         self.pages = pages or {}
         self.target = str(self.summary["target"])
         self.regress = self.summary["regress"]
+        self.is_external = "external" in self.summary
         self.classes = [str(name) for name in self.summary.get("classes", [])]
         self.called = [class_name(name) for name in self.classes]  # in a sentence
         self.headline = self.summary["headline"]
@@ -114,12 +114,6 @@ class Findings:
         )
         return counted(scans, "scan" if unsure else "participant") + where
 
-    @cached_property
-    def widening(self) -> float:
-        """Of the bootstrap's intervals. 0.1.0 had no units, and widened them all alike."""
-        kind = self.summary["cv"] if "unit" in self.results.predictions else ""
-        return {"test_set": 1, "loo": 2}.get(kind, 2**0.5)
-
     def participant(self, name: object) -> Cell:
         return Cell(plain(name), link=self.pages.get(plain(name), ""))
 
@@ -128,8 +122,14 @@ class Findings:
         return sorted(set(self.samples["site"]))
 
     def regions(self, method: str) -> pd.DataFrame:
-        table, atlas = self.results.regions, atlas_of(method)
-        return table[table["atlas"] == atlas].reset_index(drop=True) if atlas else table
+        table = self.results.regions
+        if not self.has_several_atlases:
+            return table
+        return table[table["atlas"] == self.details(method)["atlas"]].reset_index(drop=True)
+
+    @cached_property
+    def has_several_atlases(self) -> bool:
+        return len({method.get("atlas") for method in self.summary["methods"].values()}) > 1
 
     def score(self, method: str, metric: str = "") -> tuple[float, float, float]:
         """A metric, the headline unless named, and the ends of its interval; NaN if unknown."""
@@ -174,8 +174,12 @@ class Findings:
     def title(self, method: str) -> str:
         if method in COMBINED:
             return COMBINED[method]
-        atlas = atlas_of(method)
-        return self.details(method)["title"] + f" with the {atlas} atlas" * bool(atlas)
+        if self.is_external:
+            return "the saved model"
+        details = self.details(method)
+        if self.has_several_atlases:
+            return f"{details['title']} with the {details['atlas']} atlas"
+        return details["title"]
 
     def searched(self, method: str) -> list[str]:
         return self.details(method)["searched"]

@@ -1,6 +1,6 @@
-"""The report of one analysis."""
+"""The report of one analysis, or of a saved model's test on new people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bids_app.records.provenance import Provenance
@@ -8,12 +8,14 @@ from bids_app.records.results import Results
 from bids_app.report import provenance
 from bids_app.report.figures import drawn_page
 from bids_app.report.findings import Findings
+from bids_app.report.page import Section
 from bids_app.report.sections import (
     answer,
     clinical,
     cohort,
     concerns,
     differences,
+    external,
     features,
     networks,
     predictions,
@@ -22,7 +24,9 @@ from bids_app.report.sections import (
     tuning,
 )
 
-_SECTIONS = (
+Sections = tuple[Callable[[Findings], Section], ...]
+
+_SECTIONS: Sections = (
     answer.section,
     concerns.section,
     cohort.section,
@@ -36,6 +40,15 @@ _SECTIONS = (
     features.section,
     tuning.sensitivity,
     tuning.robustness,
+)
+_EXTERNAL_SECTIONS: Sections = (
+    external.answer,
+    concerns.section,
+    external.participants,
+    quality.section,
+    scores.section,
+    predictions.section,
+    clinical.subgroups,
 )
 
 
@@ -53,7 +66,11 @@ def group_report(
 ) -> GroupReport:
     """`pages` gives the URL of each participant's own report, by `participant_id`."""
     findings = Findings(results, about, pages)
-    sections = [section for build in _SECTIONS if (section := build(findings)).blocks]
+    if findings.is_external:
+        builders, title, kind = _EXTERNAL_SECTIONS, external.title(findings), "External validation"
+    else:
+        builders, title, kind = _SECTIONS, answer.title(findings), "Group report"
+    sections = [section for build in builders if (section := build(findings)).blocks]
     sections += provenance.sections(about, results)
-    title, subtitle = answer.title(findings), provenance.subtitle("Group report", about)
+    subtitle = provenance.subtitle(kind, about)
     return GroupReport(*drawn_page(title, subtitle, sections, formats))

@@ -18,6 +18,7 @@ def sections(about: Provenance, results: Results | None = None) -> list[Section]
     summary = results.summary if results else None
     methods = summary["methods"] if summary else {}
     facts = {
+        "Model": summary["external"]["model"] if summary and "external" in summary else None,
         "Command": about.get("command"),
         "Input": about.get("input", {}).get("path"),
         "Labels": about.get("labels", {}).get("source"),

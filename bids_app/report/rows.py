@@ -35,15 +35,6 @@ def is_combined(row: str) -> bool:
     return row in COMBINED or has_clinical(row)
 
 
-def method_of(row: str) -> str:
-    """With several atlases, a row is `<method>@<atlas>`."""
-    return row.partition("@")[0]
-
-
-def atlas_of(row: str) -> str:
-    return row.partition("@")[2]
-
-
 def predictors(baseline: str) -> str:
     name = baseline.removeprefix(_BASELINE)
     return _PREDICTORS.get(name, name.replace("-", " "))

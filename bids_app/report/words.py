@@ -1,6 +1,5 @@
 """How numbers, lists and the metrics' names are written."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import isfinite, nan
@@ -12,13 +11,6 @@ from bids_app.report.page import Cell
 
 NOT_KNOWN = "n/a"
 # The log's reasons name options and files, which mean nothing to a paper's reader.
-_REASONS = {
-    r"Its .*?, '(.*)', is not in --classes": r"Class not studied: \1",
-    r"It does not meet --include '(.*)'": r"Did not meet \1",
-    r"No label: .*|.*, stands for missing": "No label",
-    r".* has no (?:value for )?'(.*)'.*": r"No value for \1",
-    r".* has (no row|rows for this person).*": "Not in the labels table",
-}
 
 
 @dataclass(frozen=True)
@@ -109,11 +101,6 @@ def class_name(value: object) -> str:
     """A bare code would read as a count."""
     name = plain(value)
     return name if any(map(str.isalpha, name)) else f"class {name}"
-
-
-def exclusion_reason(reason: str) -> str:
-    matches = ((re.fullmatch(pattern, reason), prose) for pattern, prose in _REASONS.items())
-    return next((match.expand(prose) for match, prose in matches if match), reason)
 
 
 def settings(values: Mapping[str, object]) -> str:

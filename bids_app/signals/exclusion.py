@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from bids_app.errors import Excluded
+from bids_app.records.motion import check_mean_fd
 from bids_app.signals.options import PRESETS, ExclusionOptions
 
 FEWEST_VOLUMES = 3  # beyond the regressors; with fewer, every correlation is 1, -1 or undefined
@@ -35,16 +36,13 @@ def apply_limits(
 
 
 def _check_motion(quality: Mapping[str, float], limits: ExclusionOptions) -> None:
-    if limits.max_mean_fd and quality.get("mean_fd", 0) > limits.max_mean_fd:
-        raise Excluded(
-            f"Mean framewise displacement is {quality['mean_fd']:.3g} mm, above --max-mean-fd "
-            f"{limits.max_mean_fd:g}. Raise that limit to keep the run."
-        )
+    check_mean_fd(quality.get("mean_fd", 0), limits.max_mean_fd)
     for kind, unit in (("translation", "mm"), ("rotation", "degrees")):
         if limits.max_motion and (moved := quality.get(f"max_{kind}", 0)) > limits.max_motion:
             raise Excluded(
                 f"The head's {kind} reaches {moved:.3g} {unit}, above --max-motion "
-                f"{limits.max_motion:g}. Raise that limit to keep the run."
+                f"{limits.max_motion:g}. Raise that limit to keep the run.",
+                kind="max_motion",
             )
 
 
@@ -55,11 +53,12 @@ def _check_length(quality: Mapping[str, float], limits: ExclusionOptions) -> Non
     remain = f"Only {quality['volumes']:g} volumes remain" + (f" after {lost}" if lost else "")
     if quality["volumes"] < FEWEST_VOLUMES:
         remedy = "Raise --fd-thresh" if censored else "Check the file and --dummy-scans"
-        raise Excluded(f"{remain}. {remedy}.")
+        raise Excluded(f"{remain}. {remedy}.", kind="length")
     if quality.get("seconds", limits.min_time) < limits.min_time:
         raise Excluded(
             f"{remain}: {quality['seconds']:g} s, below --min-time {limits.min_time:g}. "
-            f"Lower that limit{' or raise --fd-thresh' if censored else ''} to keep the run."
+            f"Lower that limit{' or raise --fd-thresh' if censored else ''} to keep the run.",
+            kind="length",
         )
 
 
@@ -77,5 +76,6 @@ def _check_freedom(quality: Mapping[str, float], limits: ExclusionOptions) -> No
     remedy = " or ".join(words for words, helps in remedies.items() if helps) or "a longer run"
     raise Excluded(
         f"Only {max(dof, 0):.1f} degrees of freedom remain from {volumes:g} volumes and "
-        f"{regressors:g} regressors{limit}, so correlations would be noise. Try {remedy}."
+        f"{regressors:g} regressors{limit}, so correlations would be noise. Try {remedy}.",
+        kind="dof",
     )

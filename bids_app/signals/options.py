@@ -6,7 +6,7 @@ from typing import Literal
 
 from bids_app.errors import UsageError, unknown
 from bids_app.records.limits import MAX_TR
-from bids_app.records.motion import MOTION
+from bids_app.records.motion import MAX_MEAN_FD, MOTION
 
 TISSUE = ("white_matter", "csf")
 GLOBAL = ("global_signal",)
@@ -85,7 +85,7 @@ class ExclusionOptions:
     min_coverage: float = 0.5  # the share of a region that holds signal
     min_time: float = 120.0  # seconds, after censoring
     min_dof: float = 10.0
-    max_mean_fd: float = 0.5  # mm, before censoring
+    max_mean_fd: float = MAX_MEAN_FD  # mm, before censoring
     max_motion: float | None = None  # mm and degrees, from the first volume
 
     def __post_init__(self) -> None:

@@ -99,7 +99,8 @@ def _where_covered(plan: Plan, series: Floats, coverage: Floats, least: float) -
         raise Excluded(
             f"Only {covered.sum()} of {len(covered)} regions hold signal in at least "
             f"{least:.0%} of their voxels. Check that the image, its mask and the "
-            "atlas are in the same MNI space, or lower --min-coverage."
+            "atlas are in the same MNI space, or lower --min-coverage.",
+            kind="regions",
         )
     raw = np.where(covered, series, np.nan)
     plan = replace(plan, quality=plan.quality | {"mean_coverage": float(coverage.mean())})
@@ -122,7 +123,8 @@ def _carry_out(plan: Plan, raw: Floats) -> Run:
     if present.sum() < 2:
         raise Excluded(
             f"Only {present.sum()} of {len(present)} regions hold a signal: the others are "
-            "constant or have missing values. Check this run's preprocessing."
+            "constant or have missing values. Check this run's preprocessing.",
+            kind="regions",
         )
     return Run(**vars(plan), series=np.where(present, series, np.nan))
 

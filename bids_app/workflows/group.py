@@ -2,39 +2,39 @@
 
 from bids_app.workflows.destination import Destination
 from bids_app.workflows.inheritance import inherit
-from bids_app.workflows.preflight import check_before_extracting, dry_run, suited_analysis
+from bids_app.workflows.preflight import check_before_extracting, dry_run, suited_to_scans
 from bids_app.workflows.settings import Settings
+from bids_app.workflows.stages.assemble import assemble_study
 from bids_app.workflows.stages.evaluate import evaluate
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import find
+from bids_app.workflows.stages.limits import keep_usable
 from bids_app.workflows.stages.plan import plan
 from bids_app.workflows.stages.report import prepare_report, redraw, report
-from bids_app.workflows.stages.screen import screen
 from bids_app.workflows.stages.write import write
 
 
-def run(settings: Settings) -> int:
-    settings = inherit(settings)
-    running, destination = settings.running, Destination(settings)
+def run(given: Settings) -> int:
+    given = inherit(given)
+    running, destination = given.running, Destination(given)
     if running.reports_only:
-        return redraw(destination.folder, settings)
+        return redraw(destination.folder, given)
 
-    study = find(settings.source, settings.labels)
-    analysis = suited_analysis(study, settings)
+    inventory = find(given.source, given.labels)
+    settings = suited_to_scans(given, inventory)
     if running.dry_run:
-        return dry_run(plan(study, settings.extraction), analysis, running, destination.folder)
-    if destination.has_results_for(study):
+        return dry_run(plan(inventory, settings.extraction), settings, destination.folder)
+    if destination.has_results_for(inventory):
         with destination.claimed():
-            if destination.stands():
+            if destination.is_current():
                 return report(destination.folder, running)
 
     prepare_report(running, brains=True)
-    plans = plan(study, settings.extraction)
-    check_before_extracting(plans, analysis, running)
-    series = extract(plans, copy=False)
-    cohort = screen(series, settings.exclusion)
+    plans = plan(inventory, settings.extraction)
+    check_before_extracting(plans, settings)
+    usable = keep_usable(extract(plans, copy=False), settings.exclusion)
     with destination.claimed():
-        if not destination.stands(cohort):
-            results = evaluate(cohort, analysis, running)
-            write(results, destination.folder, destination.record, settings)
+        if not destination.is_current(usable):
+            evaluation = evaluate(assemble_study(usable, settings), running)
+            write(evaluation, usable, destination.folder, destination.record, given)
         return report(destination.folder, running)

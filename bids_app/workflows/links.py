@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 from bids_app.outputs.files import write
 from bids_app.records.provenance import Provenance
+from bids_app.report.files import REPORT
 from bids_app.report.links import with_group_links
-
-REPORT = "report.html"
 
 
 def participant_pages(root: Path, about: Provenance) -> dict[str, Path]:

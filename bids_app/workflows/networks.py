@@ -10,7 +10,8 @@ import numpy as np
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.errors import UsageError
-from bids_app.evaluation.analysis import ALL, Analysis
+from bids_app.evaluation.analysis import Analysis
+from bids_app.evaluation.catalogue import ALL
 from bids_app.networks.catalogue import METHODS
 from bids_app.outputs.files import digest, read_json, write
 from bids_app.outputs.names import Names
@@ -54,7 +55,8 @@ class Network:
 def grids(analysis: Analysis, atlas: Atlas) -> Grids:
     """Each method at the middle of its default grid, or at the values given."""
     chosen = {}
-    for name in METHODS if ALL in analysis.methods else analysis.methods or analysis.run_methods:
+    named = list(map(str, analysis.methods))
+    for name in METHODS if ALL in named else named or analysis.run_methods:
         entry = METHODS[name]
         given: dict[str, tuple[float, ...]]
         given = {f"{name}.{key}": (value,) for key, value in entry.middle.items()}

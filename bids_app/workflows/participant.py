@@ -6,42 +6,44 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from bids_app.errors import NoInput, UsageError
+from bids_app.errors import NoInput, UsageError, counted, flag
 from bids_app.outputs.dataset import locked
 from bids_app.outputs.files import text_bytes, write
 from bids_app.outputs.results import frame_bytes
 from bids_app.outputs.sidecars import is_current, sidecar_of
 from bids_app.parallel import run_tasks
 from bids_app.parallel.progress import progress
+from bids_app.records.exclusions import log_exclusions
 from bids_app.records.provenance import Provenance
 from bids_app.report.methods import methods_markdown
 from bids_app.workflows import networks
-from bids_app.workflows.exclusions import counted, exit_code, grouped, log_exclusions, tabulate
+from bids_app.workflows.exclusions import exit_code, grouped, left_out_table
 from bids_app.workflows.inheritance import NARROWING, inherit, recording_options
 from bids_app.workflows.networks import Grids, Network
 from bids_app.workflows.participant_report import Person, draw, is_drawn
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.series import Recipe, fingerprint, load_sample, saved, series_of
-from bids_app.workflows.settings import Settings, as_typed, flag
+from bids_app.workflows.settings import Settings, as_typed
 from bids_app.workflows.stages.extract import StudySeries, extract
 from bids_app.workflows.stages.find import find_unlabelled, sample_key
+from bids_app.workflows.stages.limits import UsableRuns, keep_usable
 from bids_app.workflows.stages.plan import Plan, plan
-from bids_app.workflows.stages.screen import Cohort, screen
 
 log = logging.getLogger(__name__)
 
 MEGABYTES_AT_REST = 300
+LOGGED_COLUMNS = ["file", "participant_id", "reason", "kind"]
 
 
 def run(settings: Settings) -> int:
     running = settings.running
     if running.reports_only:
         settings = inherit(settings)
-    study = find_unlabelled(settings.source, settings.labels)
-    if study.scans[0].kind == "matrix":
+    inventory = find_unlabelled(settings.source, settings.labels)
+    if inventory.scans[0].kind == "matrix":
         raise UsageError("Ready-made networks need no participant level. Run the group level.")
     _note_unused(settings)
-    plans = plan(study, settings.extraction)
+    plans = plan(inventory, settings.extraction)
     if running.reports_only:
         return max(_finish_all(_already_run(each), {}, settings) for each in plans)
     grids = {each: networks.grids(settings.analysis, each.recipe.atlas) for each in plans}
@@ -54,8 +56,8 @@ def run(settings: Settings) -> int:
 
 def _already_run(planned: Plan) -> StudySeries:
     """The saved series, of whatever version, and the people who were left out altogether."""
-    recipe, study = planned.recipe, planned.study
-    runs = {scan: saved(recipe, scan) for scan in study.scans}
+    recipe, inventory = planned.recipe, planned.inventory
+    runs = {scan: saved(recipe, scan) for scan in inventory.scans}
     listed = {s.participant for s in runs if recipe.names.exclusions(s.participant).is_file()}
     if not (people := listed | {scan.participant for scan, run in runs.items() if run}):
         raise NoInput(
@@ -63,19 +65,19 @@ def _already_run(planned: Plan) -> StudySeries:
             "redraw. Leave out --reports-only."
         )
     scans = tuple(scan for scan in runs if scan.participant in people)
-    left_out = tuple(each for each in study.left_out if each.participant in people)
+    left_out = tuple(each for each in inventory.left_out if each.participant in people)
     outcomes = [runs[s] or series_of([recipe], s, planned.tables.get(s), False)[0] for s in scans]
     return StudySeries(
-        replace(planned, study=replace(study, scans=scans, left_out=left_out)), outcomes
+        replace(planned, inventory=replace(inventory, scans=scans, left_out=left_out)), outcomes
     )
 
 
-def _people(cohort: Cohort) -> Iterator[Person]:
-    kept = {run.scan: run for run in cohort.runs}
+def _people(usable: UsableRuns) -> Iterator[Person]:
+    kept = {run.scan: run for run in usable.runs}
     samples, left_out = defaultdict(list), defaultdict(list)
-    for sample in grouped(cohort.plan.study.scans, sample_key):
+    for sample in grouped(usable.plan.inventory.scans, sample_key):
         samples[sample[0].participant].append((sample, [kept[s] for s in sample if s in kept]))
-    for each in cohort.left_out:
+    for each in usable.left_out:
         left_out[each.participant].append(each)
     for label in sorted(samples.keys() | left_out.keys()):
         yield Person(label, samples[label], left_out[label])
@@ -101,16 +103,21 @@ def _tidy(recipe: Recipe, person: Person) -> None:
 
 
 def _finish_all(series: StudySeries, grids: Grids, settings: Settings) -> int:
-    cohort = screen([series], settings.exclusion)
-    about = cohort.provenance(settings.command)
-    recipe, running, people, tasks = cohort.plan.recipe, settings.running, list(_people(cohort)), []
+    usable = keep_usable([series], settings.exclusion)
+    about = usable.provenance(settings.command)
+    recipe, running, people, tasks = usable.plan.recipe, settings.running, list(_people(usable)), []
     shared = any(settings.options()[name] for name in (*NARROWING, "space"))
     for person in people:
         with _whole(recipe, person, shared) as whole:
             if not running.reports_only:
                 _tidy(recipe, person)
                 path, rows = recipe.names.exclusions(person.label), whole.left_out
-                write({path: frame_bytes(tabulate(rows, recipe.input_dir))} if rows else {}, [path])
+                write(
+                    {path: frame_bytes(left_out_table(rows, recipe.input_dir)[LOGGED_COLUMNS])}
+                    if rows
+                    else {},
+                    [path],
+                )
         missing = [
             n for each in person.samples for n in networks.missing(recipe.names, grids, *each)
         ]
@@ -126,11 +133,11 @@ def _finish_all(series: StudySeries, grids: Grids, settings: Settings) -> int:
         made = networks.describe((name, point) for name, grid in grids.items() for point in grid)
         citation = text_bytes(methods_markdown(about | {"networks": made}))
         write({recipe.names.root / "logs" / "CITATION.md": citation})
-        kept, lost = counted(len(cohort.runs), "scan"), len(cohort.left_out)
+        kept, lost = counted(len(usable.runs), "scan"), len(usable.left_out)
         print(f"Series and networks of {kept} ({lost} left out): {recipe.names.root}")
     if not running.no_reports:
         print(f"Report: {recipe.names.report(people[0].label if len(people) == 1 else '*')}")
-    return exit_code(cohort.left_out)
+    return exit_code(usable.left_out)
 
 
 def _finish(
@@ -160,7 +167,8 @@ def _whole(recipe: Recipe, person: Person, shared: bool) -> Iterator[Person]:
 
 def _note_unused(settings: Settings) -> None:
     """Both levels are often given one list of options, so these are no error."""
-    unused = {*settings.options(["analysis"]), "analysis_name", "include"} - {"method", "param"}
+    unused = {*settings.options(["analysis"]), "analysis_name", "include"}
+    unused -= {"method", "param", "max_mean_fd"}
     if typed := sorted(settings.typed & unused):
         log.info("Only the group level uses %s.", ", ".join(map(flag, typed)))
 
@@ -169,9 +177,9 @@ def _dry_run(plans: Mapping[Plan, Grids], cores: int) -> int:
     first, grids = next(iter(plans.items()))
     root = first.recipe.input_dir
     for each in plans:
-        for scan in each.study.scans:
+        for scan in each.inventory.scans:
             print(f"{scan.path.relative_to(root)} -> {each.recipe.names.series(scan).name}")
-    log_exclusions(tabulate(first.study.left_out, root))
+    log_exclusions(left_out_table(first.inventory.left_out, root))
     for name, grid in grids.items():
         values = {f"{name}.{key}": sorted({point[key] for point in grid}) for key in grid[0]}
         at = f", at {as_typed({'param': values})}" if values else ""

@@ -15,12 +15,12 @@ from bids_app.records.provenance import Provenance
 from bids_app.records.scan import Scan
 from bids_app.report.links import with_group_links
 from bids_app.signals.run import FIGURES
-from bids_app.workflows.exclusions import COLUMNS, LeftOut, grouped
+from bids_app.workflows.exclusions import LeftOut, grouped
 from bids_app.workflows.links import group_reports
 from bids_app.workflows.networks import describe, on_disk
 from bids_app.workflows.series import Extracted, Recipe, saved, unscreened
 from bids_app.workflows.stages.find import sample_key
-from bids_app.workflows.stages.screen import describe_processing
+from bids_app.workflows.stages.limits import describe_processing
 
 if TYPE_CHECKING:
     from bids_app.report.participant import RunView
@@ -51,7 +51,9 @@ class Person:
         chosen = {scan.path for scan in scans} | {each.path for each in self.left_out}
         earlier = []
         with suppress(OSError, ValueError, KeyError):  # there is none, or it is damaged
-            rows = read_frame(names.exclusions(self.label), COLUMNS[:3]).to_dict("records")
+            rows = read_frame(
+                names.exclusions(self.label), ["file", "participant_id", "reason"]
+            ).to_dict("records")
             earlier = [
                 LeftOut(root / r["file"], self.label, r["reason"], r.get("kind", "quality"))
                 for r in rows

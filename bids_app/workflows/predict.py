@@ -1,31 +1,25 @@
 """The predict level: a saved model applied to new scans, each by itself."""
 
 import logging
-from collections.abc import Hashable, Mapping, Sequence
 
 import pandas as pd
 
-from bids_app.errors import DataError, Excluded, NoInput
-from bids_app.evaluation.cohort import quality_figures
-from bids_app.evaluation.model import Model
+from bids_app.errors import DataError, NoInput
+from bids_app.evaluation.external import Predicted, new_labels, predict_study
 from bids_app.outputs.dataset import describe_dataset
 from bids_app.outputs.files import plain
 from bids_app.outputs.names import short_hash, slug
 from bids_app.outputs.predictions import PredictionFolder, PredictionSidecar
-from bids_app.parallel import run_tasks
-from bids_app.parallel.progress import progress
-from bids_app.records.arrays import Floats
-from bids_app.workflows.exclusions import COLUMNS, exit_code, log_exclusions
-from bids_app.workflows.overlap import Seen, traces_of
-from bids_app.workflows.series import Extracted, load_sample
+from bids_app.records.exclusions import COLUMNS
+from bids_app.workflows.exclusions import exit_code
 from bids_app.workflows.settings import DEFAULTS, Options, Settings
+from bids_app.workflows.stages.assemble import assemble_study, unread_study
 from bids_app.workflows.stages.extract import extract
-from bids_app.workflows.stages.find import IDENTITY, find
-from bids_app.workflows.stages.plan import plan
+from bids_app.workflows.stages.find import Inventory
+from bids_app.workflows.stages.limits import UsableRuns, keep_usable
 from bids_app.workflows.stages.report import prepare_report
-from bids_app.workflows.stages.screen import Cohort, screen
 from bids_app.workflows.training import Training
-from bids_app.workflows.validation import conclude
+from bids_app.workflows.validation import gather_and_score
 
 log = logging.getLogger(__name__)
 
@@ -39,140 +33,105 @@ def run(settings: Settings) -> int:
     if running.reports_only:
         if not folder.sidecars():
             raise NoInput(f"{folder.path} holds no predictions. Leave out --reports-only.")
-        conclude(folder, training, running)
+        gather_and_score(folder, training, running)
         return 0
 
-    study = find(training.source(settings), settings.labels, need_target=False)
-    study = training.with_classes(study, settings)
-    training.check_input(study.found, any_task=bool(settings.selection.tasks))
-    if "target" in study.labels:
+    inventory = training.find(settings)
+    need_labels = bool(settings.typed & {"target", "classes"})
+    labels = new_labels(training.model, unread_study(inventory, settings), need_labels=need_labels)
+    if "target" in labels.table:
         prepare_report(running)
-    plans = plan(study, training.extraction(settings), training.atlas)
-    people = {each.participant for each in study.scans} | {e.participant for e in study.left_out}
+    plans = training.plan(inventory, settings)
     if not running.overwrite:
-        usual = plain(DEFAULTS.options(DESCRIBING) | {"participant_label": None})
-        folder.check_replaceable([f"sub-{label}" for label in people], identity, usual)
+        _check_replaceable(folder, inventory, identity)
     if running.dry_run:
-        print(study.listing())
+        print(inventory.listing())
         print(f"This was a dry run: nothing was written. The predictions would go to {folder.path}")
         return 0
-    cohort = screen(extract(plans, save=False), settings.exclusion)
-    if any(each.kind == "quality" for each in cohort.left_out):
+
+    usable = keep_usable(extract(plans, save=False), settings.exclusion)
+    if any(scan.kind == "quality" for scan in usable.left_out):
         log.info("The limits are the model's: to change one, train it again at the group level.")
-    tables = _predict_all(cohort, training, settings)
-    _write(folder, cohort, tables, training, settings, identity)
-    conclude(folder, training, running)
-    if tables[0].empty:
-        raise DataError(f"No scan could be predicted. The last: {tables[1]['reason'].iloc[-1]}")
-    return exit_code(cohort.left_out)
+    study = assemble_study(usable, settings)
+    try:
+        predicted = predict_study(training.model, study, need_labels=need_labels)
+    except DataError as refusal:
+        raise DataError(f"{settings.input_dir}: {refusal}", kind=refusal.kind) from None
+    _write(folder, usable, predicted, training, settings, identity)
+    gather_and_score(folder, training, running)
+    if predicted.table.empty:  # other jobs' predictions are in the folder
+        reason = predicted.cohort.exclusions["reason"].iloc[-1]
+        raise DataError(f"No scan could be predicted. The last: {reason}")
+    return exit_code(usable.left_out)
 
 
 def _destination(settings: Settings, training: Training) -> tuple[PredictionFolder, Options]:
-    """Jobs for different people of one dataset share a folder."""
+    """The folder, which jobs for different people share, and the settings that define it."""
     options = settings.options(DESCRIBING) | {"participant_label": None}
     options["prevalence"] = settings.analysis.prevalence
     identity = plain({"model": training.tag, "input_dir": settings.input_dir, **options})
-    usual = f"{slug(training.facts['target'])}-{training.model.method}-{short_hash(identity)}"
-    name = settings.running.analysis_name or usual
+    default_name = (
+        f"{slug(training.record['target'])}-{training.model.method}-{short_hash(identity)}"
+    )
+    name = settings.running.analysis_name or default_name
     return PredictionFolder(settings.output_dir / "predict" / name), identity
 
 
-def _predict_all(
-    cohort: Cohort, training: Training, settings: Settings
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The predictions, and every scan that has none."""
-    table, model, study = cohort.labels, training.model, cohort.plan.study
-    if model.ready_made and cohort.samples:
-        try:
-            model = model.vetted(list(map(load_sample, cohort.samples)))
-        except DataError as refusal:
-            raise DataError(f"{settings.input_dir}: {refusal}") from None
-    seen = Seen(
-        training.facts, model.participants, training.arrays, settings.input_dir, settings.output_dir
-    )
-    records, figures = table.to_dict("records"), quality_figures(table).to_dict("index")
-    inputs = table.drop(columns="target", errors="ignore")
-    tasks = (
-        (
-            model,
-            {name: each.samples[row] for name, each in cohort.by_atlas.items()},
-            inputs.iloc[[row]],
-        )
-        for row in range(len(table))
-    )
-    rows, refused, families = [], [], training.shares_families_with(study)
-    with progress("Predicting", len(table)) as advance:
-        for row, outcome in enumerate(run_tasks(_predict, tasks, remote=True)):
-            advance(1)
-            labels = records[row]
-            if isinstance(outcome, str):
-                refused.append((labels["file"], labels["participant_id"], outcome, "quality"))
-                continue
-            scores, hashes, sketch = outcome
-            rows.append(
-                {name: labels[name] for name in (*IDENTITY, "source_id", "site")}
-                | ({"true": labels["target"]} if "target" in labels else {})
-                | scores
-                | seen.evidence(labels["participant_id"], hashes, sketch)
-                | (seen.kinship(labels["participant_id"], labels["group_id"]) if families else {})
-                | figures[row]
-                | {"file": labels["file"]}
-            )
-    spellings = dict(study.labels[["participant_id", "source_id"]].to_numpy())
-    log_exclusions(late := pd.DataFrame(refused, columns=COLUMNS))
-    exclusions = pd.concat([cohort.exclusions[COLUMNS], late])
-    exclusions["source_id"] = exclusions["participant_id"].map(spellings)
-    predictions = pd.DataFrame(rows, columns=None if rows else IDENTITY)
-    return predictions.replace(dict.fromkeys([*IDENTITY[1:], "site"], "n/a"), None), exclusions
-
-
-def _predict(
-    model: Model, runs: Mapping[str, Sequence[Extracted]], labels: pd.DataFrame
-) -> tuple[dict[Hashable, object], list[str], Floats] | str:
-    """The scores, and what the sample would be recognised by; or why it has none."""
-    data = {atlas: [load_sample(each)] for atlas, each in runs.items()}
-    try:
-        (scores,) = model.predict(data, labels).to_dict("records")
-    except (DataError, Excluded) as refusal:
-        return str(refusal)
-    (sample,) = next(iter(data.values()))
-    return scores, *traces_of(sample, model.ready_made)
+def _check_replaceable(folder: PredictionFolder, inventory: Inventory, identity: Options) -> None:
+    people = {scan.participant for scan in inventory.scans}
+    people |= {scan.participant for scan in inventory.left_out}
+    defaults = plain(DEFAULTS.options(DESCRIBING) | {"participant_label": None})
+    folder.check_replaceable([f"sub-{label}" for label in people], identity, defaults)
 
 
 def _write(
     folder: PredictionFolder,
-    cohort: Cohort,
-    tables: Sequence[pd.DataFrame],
+    usable: UsableRuns,
+    predicted: Predicted,
     training: Training,
     settings: Settings,
     identity: Options,
 ) -> None:
+    """Each person gets files of their own, so that jobs can write side by side."""
     describe_dataset(settings.output_dir, settings.input_dir)
+    about = usable.provenance(settings.command)
+    about["notices"] = [*about["notices"], *(notice.text for notice in predicted.cohort.notices)]
     sidecar: PredictionSidecar = {
         "Model": training.folder,
         "Method": training.model.method,
         "Parameters": training.model.parameters,
-        "Target": training.facts["target"],
-        "PositiveClass": training.facts.get("positive_class"),
+        "Target": training.record["target"],
+        "PositiveClass": training.record.get("positive_class"),
         "Settings": identity,
-        "Provenance": cohort.provenance(settings.command),
+        "Provenance": about,
+        "NotScored": str(predicted.refusal) if predicted.refusal else None,
     }
-    rows = [dict(list(table.groupby("participant_id"))) for table in tables]
-    scans = {str(person): list[str]() for each in rows for person in each}
-    for run in cohort.runs:
-        scans[f"sub-{run.scan.participant}"].append(run.sidecar["Input"]["checksum"][:12])
+    tables = [predicted.table, _exclusions(predicted, usable.plan.inventory)]
+    by_person = [dict(list(table.groupby("participant_id"))) for table in tables]
+    scans: dict[str, list[str]] = {str(person): [] for rows in by_person for person in rows}
+    for run in usable.runs:
+        scans[f"sub-{run.scan.participant}"].append(run.short_checksum)
 
     def is_outdated(person: str, before: PredictionSidecar) -> bool:
-        """In a container every dataset has the same path, so these may be of other people."""
-        if person in scans:
+        if (
+            person in scans
+        ):  # in a container every dataset has the same path, and often the same IDs
             return bool(before.get("Scans")) and set(before["Scans"]).isdisjoint(scans[person])
-        same_input = before.get("Settings") == identity or settings.running.overwrite
-        return same_input and not settings.selection.participants
+        # Someone who is no longer in the input, as far as a job for everyone can tell.
+        is_same_input = before.get("Settings") == identity or settings.running.overwrite
+        return is_same_input and not settings.selection.participants
 
     with folder.locked():
-        folder.set_aside(
-            [each for each, was in folder.sidecars().items() if is_outdated(each, was)]
-        )
-        for person, sums in scans.items():
-            own = [each.get(person, pd.DataFrame()) for each in rows]
-            folder.write_person(person, own, sidecar | {"Scans": sums})
+        sidecars = folder.sidecars()
+        folder.set_aside([person for person in sidecars if is_outdated(person, sidecars[person])])
+        for person, checksums in scans.items():
+            own_tables = [rows.get(person, pd.DataFrame()) for rows in by_person]
+            folder.write_person(person, own_tables, sidecar | {"Scans": checksums})
+
+
+def _exclusions(predicted: Predicted, inventory: Inventory) -> pd.DataFrame:
+    """With each person's ID as the user spelt it."""
+    assert inventory.labels
+    spellings = dict(inventory.labels.table[["participant_id", "source_id"]].to_numpy())
+    table = predicted.cohort.exclusions[COLUMNS]
+    return table.assign(source_id=table["participant_id"].map(spellings))

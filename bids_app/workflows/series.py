@@ -65,7 +65,7 @@ class Recipe:
             return None
         option = as_typed({name: (vars(options.signal) | vars(options.limits))[name]})
         reason = f"{option} cannot apply to it: {not_applied[name]}."
-        return LeftOut(scan.path, scan.participant, reason, "option")
+        return LeftOut(scan.path, scan.participant, reason, "option", reason.rstrip("."))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,11 @@ class Extracted:
     sidecar: SeriesSidecar
     unwritten: Floats | None = None  # the values, if there is no `path`
     reused: bool = False
+
+    @property
+    def short_checksum(self) -> str:
+        """Of the scan's own file."""
+        return self.sidecar["Input"]["checksum"][:12]
 
     def values(self) -> Floats:
         """Always as saved, so that no result depends on which job made the series."""

@@ -7,18 +7,15 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from bids_app import __version__
-from bids_app.errors import UsageError
-from bids_app.evaluation.analysis import Analysis
-from bids_app.inputs.options import LabelOptions, Selection
-from bids_app.outputs.formats import FORMAT, FORMAT_KEY
+from bids_app.errors import UsageError, flag
+from bids_app.evaluation.analysis import OPTION_NAMES, Analysis
+from bids_app.inputs.options import Selection
+from bids_app.labels.options import LabelOptions
+from bids_app.outputs.formats import settings_file
 from bids_app.signals.options import ExclusionOptions, SignalOptions
 
 LEVELS = ("participant", "group", "predict")
 Options = dict[str, object]  # values by option name
-
-# In a settings file: the options whose values were defaults, or inherited.
-NOT_TYPED = "not_typed"
 
 # Each field is the option of the same name, but for these.
 _OPTION_OF = {
@@ -26,9 +23,7 @@ _OPTION_OF = {
     "sessions": "session_id",
     "tasks": "task_id",
     "filter_file": "bids_filter_file",
-    "numeric": "regress",
-    "methods": "method",
-    "params": "param",
+    **OPTION_NAMES,
 }
 
 
@@ -83,6 +78,10 @@ class Running:
         if self.no_reports and set(self.figure_formats) != {"svg"}:
             raise UsageError("--figure-formats cannot go with --no-reports, which draws nothing.")
 
+    @property
+    def memory_bytes(self) -> int:
+        return self.mem_mb * 2**20
+
 
 @dataclass(frozen=True)
 class Source:
@@ -92,6 +91,7 @@ class Source:
     selection: Selection
     ignore: tuple[Path, ...]  # our own files, which are never taken for scans
     atlases: tuple[str, ...] = ()  # they choose among the atlases that tables come in
+    indexed: frozenset[Path] = frozenset()  # by a pybids layout; if any scan is, only those count
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,7 @@ class Settings:
     typed: frozenset[str] = frozenset()  # the options that the user gave
     complete: bool = False  # read from a saved settings file, so nothing is left to inherit
     command: str = ""
+    indexed: frozenset[Path] = frozenset()
 
     @property
     def source(self) -> Source:
@@ -138,7 +139,7 @@ class Settings:
             regions.region_names,
         )
         ignore = tuple(Path(path) for path in ours if path)
-        return Source(self.input_dir, self.selection, ignore, regions.atlases)
+        return Source(self.input_dir, self.selection, ignore, regions.atlases, self.indexed)
 
     @property
     def extraction(self) -> Extraction:
@@ -171,20 +172,10 @@ class Settings:
 
     def as_config(self, options: Mapping[str, object]) -> Options:
         """The content of a file from which `--config` repeats these options."""
-        return {
-            FORMAT_KEY: FORMAT,
-            "fbnclass_version": __version__,
-            "input_dir": self.input_dir,
-            **options,
-            NOT_TYPED: [name for name in options if name not in self.typed],
-        }
+        return settings_file({"input_dir": self.input_dir, **options}, self.typed)
 
 
 DEFAULTS = Settings(Path(), Path(), LEVELS[0])
-
-
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
 
 
 def as_typed(options: Mapping[str, object]) -> str:

@@ -1,32 +1,29 @@
 """Everyone's predictions as one table and, where their labels are known, how good they were."""
 
-import logging
 from collections.abc import Mapping
-from math import nan
 
 import pandas as pd
 
 from bids_app.errors import DataError
-from bids_app.evaluation.statistics.metrics import metric_tables
-from bids_app.outputs.files import json_bytes, text_bytes
-from bids_app.outputs.predictions import PredictionFolder
-from bids_app.outputs.results import frame_bytes
+from bids_app.evaluation.external import score_predictions
+from bids_app.evaluation.models.overlap import with_verdicts
+from bids_app.outputs.predictions import KINDS, PredictionFolder, PredictionSidecar
+from bids_app.outputs.results import frame_bytes, result_files
 from bids_app.parallel import run_prepared
+from bids_app.records.exclusions import COLUMNS
 from bids_app.records.provenance import Provenance
-from bids_app.records.validation import Validation, ValidationSummary
-from bids_app.workflows.exclusions import COLUMNS, counted
-from bids_app.workflows.overlap import EVIDENCE, RELATED, in_training, related
+from bids_app.records.results import Results
+from bids_app.report.files import REPORT, methods_file, report_files
+from bids_app.report.terminal import summary_text
 from bids_app.workflows.settings import Running
-from bids_app.workflows.stages.report import metrics_table
 from bids_app.workflows.training import Training
-
-log = logging.getLogger(__name__)
 
 ROWS_SHOWN = 40
 SHOWN = ["participant_id", "session_id", "task", "true", "predicted", "probability", "score"]
+FOR_SCORING_ONLY = ["most_like_namesake", "processing"]  # columns that each person's file keeps
 
 
-def conclude(folder: PredictionFolder, training: Training, running: Running) -> None:
+def gather_and_score(folder: PredictionFolder, training: Training, running: Running) -> None:
     """Every job does this for all that is in the folder, so the last to finish covers everyone."""
     with folder.locked():
         sidecars = {
@@ -34,119 +31,89 @@ def conclude(folder: PredictionFolder, training: Training, running: Running) -> 
             for person, sidecar in folder.sidecars().items()
             if sidecar.get("Settings", {}).get("model") == training.tag
         }
-        classes = ("true", "predicted") if training.model.classes else ()
-        predictions = folder.gather("predictions", sidecars, classes)
-        exclusions = folder.gather("exclusions", sidecars).reindex(columns=[*COLUMNS, "source_id"])
-        if len(predictions):
-            predictions[EVIDENCE] = predictions.reindex(columns=EVIDENCE).eq(True)
-            predictions["in_training"] = in_training(predictions)
-        if RELATED in predictions:
-            predictions[RELATED] = related(predictions)
-        shown = _as_spelt(predictions.drop(columns=EVIDENCE[-1], errors="ignore"))
+        predictions, exclusions = _gather(folder, sidecars, training)
+        shown = _with_users_ids(predictions.drop(columns=FOR_SCORING_ONLY, errors="ignore"))
         tables = {
             "predictions.tsv": frame_bytes(shown),
-            "exclusions.tsv": frame_bytes(_as_spelt(exclusions)),
+            "exclusions.tsv": frame_bytes(_with_users_ids(exclusions)),
         }
         folder.write_tables(tables)
     if predictions.empty:
-        last = "".join(f" The last: {reason}" for reason in exclusions["reason"].tail(1))
+        last = f" The last: {exclusions['reason'].iloc[-1]}" if len(exclusions) else ""
         raise DataError(f"No scan in {folder.path} has a prediction.{last}")
-    _print(shown, training)
-    if found := _validation(predictions, exclusions, training):
+    _print_predictions(shown, training)
+
+    results = _score(folder, predictions, exclusions, sidecars, training)
+    if results:
         about = [*sidecars.values()][-1]["Provenance"] | {"analysis": folder.path.name}
-        files = run_prepared(_files, found, about, running)
+        files = run_prepared(_score_files, results, about, running)
         with folder.locked():
             folder.write_scores(files, tables)
-        headline = "balanced_accuracy" if training.model.classes else "r2"
-        print(f"\nOn {counted(len(found.predictions), 'scan')} of people not seen in training:")
-        print(metrics_table(found.tables["metrics"], headline))
+        print(f"\n{summary_text(results, about)}")
         if not running.no_reports:
-            print(f"\nReport: {folder.path / 'report.html'}")
+            print(f"\nReport: {folder.path / REPORT}")
     print(f"\nPredictions: {folder.path}")
 
 
-def _as_spelt(table: pd.DataFrame) -> pd.DataFrame:
-    """With the user's own IDs. `bids_id` is the one in the names of our files."""
+def _gather(
+    folder: PredictionFolder, sidecars: Mapping[str, PredictionSidecar], training: Training
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    class_columns = ("true", "predicted") if training.model.classes else ()
+    predictions = folder.gather("predictions", sidecars, class_columns)
+    exclusions = folder.gather("exclusions", sidecars, class_columns)
+    exclusions = exclusions.reindex(columns=[*COLUMNS, "source_id"])
+    # Earlier versions gave no cause.
+    exclusions["cause"] = exclusions["cause"].astype(object).fillna(exclusions["reason"])
+    return with_verdicts(predictions) if len(predictions) else predictions, exclusions
+
+
+def _score(
+    folder: PredictionFolder,
+    predictions: pd.DataFrame,
+    exclusions: pd.DataFrame,
+    sidecars: Mapping[str, PredictionSidecar],
+    training: Training,
+) -> Results | None:
+    try:
+        for sidecar in sidecars.values():
+            if refusal := sidecar.get("NotScored"):
+                raise DataError(refusal, kind="confounded")
+        results = score_predictions(training.model, predictions, exclusions)
+    except DataError as refusal:
+        message = f"The predictions in {folder.path} cannot be scored. {refusal}"
+        raise DataError(message, kind=refusal.kind) from None
+    if results:
+        results.summary["external"]["model"] = str(training.folder)
+    return results
+
+
+def _with_users_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """`participant_id` as the user spelt it, and `bids_id` as in the names of our files."""
     ids = table.reindex(columns=["source_id", "participant_id"])
-    rest = table.drop(columns=ids.columns, errors="ignore")
-    own = ids["source_id"].astype(object).fillna(ids["participant_id"])
-    return rest.assign(participant_id=own, bids_id=ids["participant_id"])[
-        ["participant_id", *rest, "bids_id"]
-    ]
+    others = table.drop(columns=ids.columns, errors="ignore")
+    spelt = ids["source_id"].astype(object).fillna(ids["participant_id"])
+    table = others.assign(participant_id=spelt, bids_id=ids["participant_id"])
+    return table[["participant_id", *others.columns, "bids_id"]]
 
 
-def _validation(
-    predictions: pd.DataFrame, exclusions: pd.DataFrame, training: Training
-) -> Validation | None:
-    def people(table: pd.DataFrame) -> set[str]:
-        return set(table["participant_id"])
-
-    model, new = training.model, predictions[~predictions["in_training"]]
-    if seen := len(people(predictions) - people(new)):
-        log.warning(
-            "%s were in training. Their predictions say nothing of how well the model works, so "
-            "they are in no metric.",
-            f"{seen:,} of these people",
-        )
-    kin = people(new[new[RELATED]]) if RELATED in new else set()
-    new = new[~new["participant_id"].isin(kin)]
-    if kin:
-        log.warning(
-            "%d share a family with someone in training, so they are in no metric. If the two "
-            "studies only number their families alike, give --group-column participant_id.",
-            len(kin),
-        )
-    if clashes := len(people(new[new["id_in_training"]])):
-        log.info(
-            "%d share an ID with someone in training, but their scans do not show them to be that "
-            "person. If they are, leave them out with --include.",
-            clashes,
-        )
-    scored = new[new["true"].notna()] if "true" in new else new.head(0)
-    if len(people(scored)) < 2:
-        return None
-    scored = scored.assign(method=model.method, repeat=1, fold=1).reset_index(drop=True)
-    if "group_id" in scored:  # a family is resampled whole
-        scored["unit"] = scored["group_id"]
-    summary: ValidationSummary = {
-        "model": str(training.folder),
-        "method": model.method,
-        "target": training.facts["target"],
-        "classes": model.classes or [],
-        "prevalence": model.prevalence,
-        "n_training": len(model.participants),
-        "n_same_id": len(people(scored[scored["id_in_training"]])),
-        "n_not_predicted": len(people(exclusions) - people(predictions)),
-        "n_in_training": seen,
-        "n_related": len(kin),
-        "n_unlabelled": len(people(new) - people(scored)),
-        "n_scored": len(people(scored)),
-    }
-    tables = metric_tables(scored, model.classes, 0, model.prevalence, one_model=True)
-    if scored["true"].nunique() < len(model.classes or ()):  # these would flatter
-        tables["metrics"][tables["metrics"].filter(regex="^(balanced|precision|f1)").columns] = nan
-    return Validation(summary, scored, tables, exclusions)
-
-
-def _files(found: Validation, about: Provenance, running: Running) -> Mapping[str, bytes]:
-    files = {f"{name}.tsv": frame_bytes(table) for name, table in found.tables.items()}
-    metrics = found.tables["metrics"].set_index("method").to_dict("index")
-    files["metrics.json"] = json_bytes({**found.summary, "metrics": metrics})
+def _score_files(results: Results, about: Provenance, running: Running) -> dict[str, bytes]:
+    """The folder's own predictions and exclusions stay, since they cover everyone."""
+    files, _ = result_files(results)
+    for kind in KINDS:
+        del files[f"{kind}.tsv"]
     if running.no_reports:
-        return files
-    from bids_app.report.validation import validation_report  # and so matplotlib
-
-    page = validation_report(found, about, running.figure_formats)
-    figures = {f"figures/{name}": data for name, data in page.figures.items()}
-    return {**files, **figures, "report.html": text_bytes(page.html)}
+        return files | methods_file(results, about)
+    for name, data in report_files(results, about, running.figure_formats).items():
+        files[name.replace("figures/", "figures/validation_")] = data
+    return files
 
 
-def _print(predictions: pd.DataFrame, training: Training) -> None:
+def _print_predictions(predictions: pd.DataFrame, training: Training) -> None:
     columns = [name for name in SHOWN if training.model.classes or name != "score"]
     shown = predictions.reindex(columns=[*columns, "in_training"]).dropna(axis=1, how="all")
     text = shown.to_string(
         index=False, na_rep="n/a", float_format="{:.3f}".format, max_rows=ROWS_SHOWN
     )
     print(f"\n{text}")
-    if positive := training.facts.get("positive_class"):
+    if positive := training.record.get("positive_class"):
         print(f"The positive class is {positive}.")

@@ -17,7 +17,7 @@ from tests.evaluation.plain_loop import (
     nested_scores,
     plain_dense,
 )
-from tests.evaluation.studies import find, prepare
+from tests.evaluation.studies import FIRST, find, nuisance_of, prepare
 
 ALPHAS = (0.1, 0.05)
 CASES = (  # people, options, outer folds given to scikit-learn, target
@@ -45,10 +45,15 @@ def dense(seed, people=200):
     study = prepare(list(networks), cohort.labels, methods="matrices", classifier="dense", cv="loo")
     seconds, finding = timed(lambda: find(study), repeats=2)
     cv, features = study.cv, extract(networks, "edges").astype(float)
-    (rows, splits), ours = inner_splits(cv, cv.folds[0]), finding.search.winners[0]
+    (rows, splits), ours = inner_splits(cv, cv.splits[FIRST]), finding.search.winners[FIRST]
     peer_seconds, (_, expected) = timed(
         lambda: plain_dense(
-            features, cv.targets.T, cv.nuisance.covariates, rows, splits, cv.folds[0].test
+            features,
+            cv.targets.T,
+            nuisance_of(study).covariates,
+            rows,
+            splits,
+            cv.splits[FIRST].test,
         )
     )
     np.testing.assert_allclose(ours.test, expected, atol=1e-5)
@@ -59,18 +64,18 @@ def dense(seed, people=200):
 def compare(work, study, networks, sampled, target, repeats):
     seconds, finding = timed(lambda: find(study), repeats=repeats)
     cv, features = study.cv, extract(networks, "edges").astype(float)
-    folds = cv.folds[:sampled]
+    folds = list(cv.splits)[:sampled]
 
     def plain(tight):
         candidates = [(features, PlainSteps(alpha=alpha, tight=tight)) for alpha in ALPHAS]
-        return np.concatenate(nested_scores(candidates, cv.truth, cv, folds)[1])
+        return np.concatenate(nested_scores(candidates, cv.truth, cv, map(cv.splits.get, folds))[1])
 
     peer_seconds, expected = timed(lambda: plain(tight=False))
-    ours = np.concatenate([finding.search.winners[i].test[:, 0] for i in range(sampled)])
+    ours = np.concatenate([finding.search.winners[fold].test[:, 0] for fold in folds])
     agreement = f"the same {len(ours)} predictions"
     if (decisions(ours) != decisions(expected)).any():
         np.testing.assert_array_equal(decisions(ours), decisions(plain(tight=True)))
         agreement += ", once it converges"
     # Our time includes the search for the final model, which is one fold more.
-    scaled = peer_seconds * (len(cv.folds) + 1) / sampled
+    scaled = peer_seconds * (len(cv.splits) + 1) / sampled
     return Row(work, seconds, "scikit-learn", scaled, agreement, target)

@@ -53,7 +53,7 @@ def attempt(people, regions, seed, options):
     modules = pd.DataFrame({"name": range(regions), "network": np.arange(regions) % 7}).astype(str)
     with workers(1), patch.object(forecast, "duration", "{:.3f} s".format):
         study = prepare(cohort.series, cohort.labels, regions=modules, defaults=True, **options)
-        estimate = study.describe(1)[-1]
+        estimate = study.describe()[-1].text
         seconds, _ = timed(study.run)
     expected, _, gigabytes = map(float, re.findall(r"\d[\d.]*", estimate))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

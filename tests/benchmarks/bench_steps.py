@@ -15,13 +15,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR
 
 from bids_app.evaluation.features import extract
-from bids_app.evaluation.methods import run_method
-from bids_app.evaluation.validation.search import Search
 from bids_app.networks import PC
 from bids_app.simulate.cohort import simulate_cohort
 from tests.benchmarks.timing import Row, timed
 from tests.evaluation.plain_loop import PlainSteps
-from tests.evaluation.studies import prepare
+from tests.evaluation.studies import FIRST, find, nuisance_of, prepare
 
 SAMPLED = 4
 LEAST_CORRELATION = 0.95  # the peer stops at its default tolerances, and forests are random
@@ -76,27 +74,24 @@ def measure(seed):
 
 
 def compare(work, study, features, pipeline):
-    def ours():
-        return run_method(study.searches[0], study.cohort, Search(study.cv, True), study.analysis)
-
-    seconds, found = timed(ours, repeats=1 if "forest" in work else 2)
-    first = found.search.sets[0]
+    seconds, found = timed(lambda: find(study, nested=True), repeats=1 if "forest" in work else 2)
+    first = found.search.training_sets[FIRST]
     tests = first.inner_tests()[:SAMPLED]
     peer_seconds, expected = timed(
-        lambda: [plain(pipeline, features, study.cv, np.setdiff1d(first.rows, t), t) for t in tests]
+        lambda: [plain(pipeline, features, study, np.setdiff1d(first.rows, t), t) for t in tests]
     )
-    inner = found.search.winners[0].inner[first.rows.searchsorted(np.concatenate(tests))]
+    inner = found.search.winners[FIRST].inner[first.rows.searchsorted(np.concatenate(tests))]
     r = np.corrcoef(inner.ravel(), np.concatenate(expected).ravel())[0, 1]
     assert r > LEAST_CORRELATION, (work, r)
-    fits = sum(1 + len(each.inner_tests()) for each in found.search.sets)
+    fits = sum(1 + len(each.inner_tests()) for each in found.search.training_sets.values())
     peer = "scikit-learn", peer_seconds * fits / SAMPLED
     return Row(
         work, seconds, *peer, f"scores correlate at {r:.4f}", "" if "forest" in work else "10x"
     )
 
 
-def plain(pipeline, features, cv, rows, held_out):
-    covariates = cv.nuisance.covariates
+def plain(pipeline, features, study, rows, held_out):
+    cv, covariates = study.cv, nuisance_of(study).covariates
     if covariates.size:
         nuisance = LinearRegression().fit(covariates[rows], features[rows])
         features = features - nuisance.predict(covariates)

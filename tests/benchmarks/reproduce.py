@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from bids_app.evaluation import Analysis
-from bids_app.evaluation.experiment import Experiment
-from bids_app.evaluation.methods import features_of
+from bids_app.evaluation.arrays import as_study
+from bids_app.evaluation.engine import Experiment
 from bids_app.evaluation.scores import decide
+from bids_app.evaluation.search.feature_sets import features_of
+from bids_app.evaluation.search.nested import NestedSearch
 from bids_app.evaluation.steps.dataset import Dataset
-from bids_app.evaluation.validation.search import Search
 from bids_app.parallel import workers
 from tests.benchmarks.cohorts import abide6
 from tests.conftest import ROOT, find_real_data
@@ -101,19 +102,24 @@ def dhofc_grid():
     series, labels = abide6()
     kept = np.flatnonzero((labels["mean_fd"] < 0.2) & (np.array(list(map(len, series))) > 123))
     analysis = Analysis("dhofc", positive_class="patient", cv="site", as_published=True)
-    study = Experiment.prepare([series[row] for row in kept], labels.iloc[kept], analysis)
+    study = Experiment.prepare(as_study([series[row] for row in kept], labels.iloc[kept], analysis))
     candidates, cv = study.searches[-1], study.cv
-    searches = [Search(cv.permuted(n) if n else cv, nested=False) for n in range(1 + SHUFFLES)]
-    outer, ((_, estimator),) = range(len(cv.folds)), candidates.estimators
+    searches = [
+        NestedSearch(cv.shuffled(n) if n else cv, nested=False) for n in range(1 + SHUFFLES)
+    ]
+    outer, ((_, estimator),) = list(cv.splits), candidates.estimators
     accuracy = np.empty((len(searches), len(candidates)))
     for step in candidates.method.fit_grid(
-        study.cohort.samples, candidates.grid, [np.arange(len(kept))]
+        study.cohort.scans.samples, candidates.grid, [np.arange(len(kept))]
     ):
-        data = Dataset(features_of(step.networks, "clustering"), cv.nuisance, False)
+        data = Dataset(
+            features_of(step.networks, "clustering"), study.cohort.nuisance(analysis), False
+        )
         for number, search in enumerate(searches):
-            search.try_candidate(step.point, estimator, data, outer, lambda _: None)
-            scores = cv.pooled([search.tests[step.point][place] for place in outer])[0]
-            accuracy[number, step.point] = np.mean(decide(scores) == search.cv.truth)
+            search.try_candidate(step.point, estimator, data, outer)
+            trials = search.trials[step.point].values()
+            correct = [decide(each.test) == search.cv.truth[each.test_rows] for each in trials]
+            accuracy[number, step.point] = np.concatenate(correct).mean()
     best = accuracy[1:].max(axis=1)
     size = f"{len(kept)} people, {len(candidates)} points"
     yield f"True ({size})", f"{accuracy[0].mean():.1%}", f"{accuracy[0].max():.1%}"

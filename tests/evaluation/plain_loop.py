@@ -54,10 +54,10 @@ def decisions(scores):
     return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def inner_splits(cv, fold):
+def inner_splits(cv, split):
     """A fold's training rows, and scikit-learn's splits of them."""
-    rows = np.delete(np.arange(len(cv.truth)), fold.test)
-    return rows, list(LeaveOneGroupOut().split(rows, groups=cv.inner_folds(rows)))
+    rows = split.train
+    return rows, list(LeaveOneGroupOut().split(rows, groups=cv.inner.assign(cv.samples, rows)))
 
 
 def nested_scores(candidates, truth, cv, folds):

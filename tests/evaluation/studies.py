@@ -1,15 +1,20 @@
 """Small analyses for the tests."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bids_app.evaluation import Analysis, evaluate
-from bids_app.evaluation.experiment import Experiment
-from bids_app.evaluation.methods import run_method
-from bids_app.evaluation.validation.search import Search
+from bids_app.evaluation.arrays import as_study
+from bids_app.evaluation.engine import Experiment
+from bids_app.evaluation.search.method import search_method
+from bids_app.evaluation.search.nested import NestedSearch
+from bids_app.evaluation.splitting.splits import Fold
+from bids_app.evaluation.study import Study
 
+FIRST = Fold(0, 0)
 logging.getLogger("bids_app").addHandler(logging.NullHandler())
 
 # The single pipeline, cut at zero: what a plain scikit-learn loop does.
@@ -25,18 +30,31 @@ def analysis_of(labels, defaults=False, **options):
 
 
 def run(data, labels, n_jobs=1, **options):
-    return evaluate(data, labels, analysis_of(labels, **options), n_jobs=n_jobs)
+    analysis = analysis_of(labels, **options)
+    return evaluate(data, None if isinstance(data, Study) else labels, analysis, n_jobs=n_jobs)
 
 
 def prepare(data, labels, regions=None, **options):
-    return Experiment.prepare(data, labels, analysis_of(labels, **options), regions)
+    analysis = analysis_of(labels, **options)
+    return Experiment.prepare(
+        as_study(data, None if isinstance(data, Study) else labels, analysis, regions)
+    )
 
 
-def find(study):
-    """The search of the study's last method."""
-    candidates = study.searches[-1]
-    nested = study.is_nested(candidates)
-    return run_method(candidates, study.cohort, Search(study.cv, nested), study.analysis)
+def find(experiment, nested=None):
+    """The search of the experiment's last method."""
+    candidates = experiment.searches[-1]
+    search = NestedSearch(experiment.cv, nested or experiment.is_nested(candidates))
+    return search_method(candidates, experiment.cohort, search, experiment.analysis, explain=True)
+
+
+def nuisance_of(experiment):
+    return experiment.cohort.nuisance(experiment.analysis)
+
+
+def with_samples(cohort, samples):
+    ((name, scans),) = cohort.atlases.items()
+    return replace(cohort, atlases={name: replace(scans, samples=samples)})
 
 
 def score(evaluation, method="pc", metric="balanced_accuracy"):

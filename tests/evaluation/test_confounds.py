@@ -7,10 +7,11 @@ import pytest
 from scipy.signal import butter, sosfiltfilt
 
 from bids_app.errors import DataError
-from bids_app.evaluation import Model
+from bids_app.evaluation import Analysis, Model
+from bids_app.evaluation.arrays import as_study
 from bids_app.records.sample import Sample
 from tests.evaluation.cohorts import auc, default_run, strangers
-from tests.evaluation.studies import find, prepare
+from tests.evaluation.studies import FIRST, find, prepare, with_samples
 
 SCANS, LABELS = strangers(60, volumes=200)
 SICK = np.arange(60) % 2 == 1
@@ -52,6 +53,12 @@ def checked(data, labels=LABELS, **options):
     return prepare(data, labels, defaults=True, **options)
 
 
+def stating(site=None, processing=("",) * 60, **quality):
+    """SCANS as a study whose files say how each was made."""
+    study = as_study(SCANS, LABELS.assign(site=site), Analysis())
+    return replace(study, quality=study.quality.assign(**quality), processing=list(processing))
+
+
 OF_SERIES = {
     "filter": (band(0.32), "band-pass"),
     "global-signal": (without_global, "global signal"),
@@ -65,7 +72,7 @@ OF_SERIES = {
 @pytest.mark.parametrize("name", OF_SERIES)
 def test_what_series_show_is_refused_or_if_partly_tied_gets_a_baseline(name):
     change, remedy = OF_SERIES[name]
-    with pytest.raises(DataError, match=f"all but tells.*{remedy}"):
+    with pytest.raises(DataError, match=f"hardly any overlap.*{remedy}"):
         checked(where(SICK, change))
     assert auc(default_run(where(PARTLY, change), LABELS), f"baseline-{name}") > 0.65
 
@@ -78,22 +85,22 @@ def test_two_filter_bands_are_told_apart():
 @pytest.mark.parametrize(
     ("column", "values", "name"),
     [
-        ("quality_tr", (2.0, 2.5), "repetition-time"),
-        ("quality_voxel_size", (3.0, 2.0), "voxel-size"),
-        ("quality_dof", (60, 30), "degrees-of-freedom"),
-        ("quality_censored_share", (0.01, 0.3), "censoring"),
+        ("tr", (2.0, 2.5), "repetition-time"),
+        ("voxel_size", (3.0, 2.0), "voxel-size"),
+        ("dof", (60, 30), "degrees-of-freedom"),
+        ("censored_share", (0.01, 0.3), "censoring"),
         ("processing", ("layout a; smoothing 4", "layout a; smoothing 8"), "processing"),
         ("site", ("A", "B"), "site"),
     ],
 )
 def test_what_is_stated_is_refused_or_if_partly_tied_gets_a_baseline(column, values, name):
-    def labels(rows):
-        return LABELS.assign(quality_volumes=200, **{column: np.array(values)[rows * 1]})
+    def study(rows):
+        return stating(**{column: np.array(values)[rows * 1]})
 
-    with pytest.raises(DataError, match="all but tells class 'control'"):
-        checked(SCANS, labels(SICK))
-    assert auc(default_run(SCANS, labels(PARTLY)), f"baseline-{name}") > 0.65
-    checked(SCANS, labels(SICK), as_published=True)
+    with pytest.raises(DataError, match="class 'control' and of class 'patient' differ"):
+        checked(study(SICK))
+    assert auc(default_run(study(PARTLY), LABELS), f"baseline-{name}") > 0.65
+    checked(study(SICK), as_published=True)
 
 
 def test_a_figure_is_caught_for_a_number_one_class_of_three_and_within_sites():
@@ -101,13 +108,13 @@ def test_a_figure_is_caught_for_a_number_one_class_of_three_and_within_sites():
     with pytest.raises(DataError, match="age up to"):
         checked(where(order > 26, band(0.3)), LABELS.assign(age=order), target="age", regress=True)
     three = LABELS.assign(group=np.array(list("abc"))[order % 3])
-    with pytest.raises(DataError, match=r"global signal.*class 'b'"):
+    with pytest.raises(DataError, match=r"class 'b'.*global signal"):
         checked(where(order % 3 == 1, without_global), three)
     site = order // 10
     with pytest.raises(DataError, match="repetition time"):
-        checked(SCANS, LABELS.assign(site=site, quality_tr=1 + (site + SICK) / 2))
+        checked(stating(site=site, tr=1 + (site + SICK) / 2))
     with pytest.raises(DataError, match="repetition time"):  # one class between the other's two
-        checked(SCANS, LABELS.assign(quality_tr=np.where(SICK, 2, 1 + 2 * (order < 30))))
+        checked(stating(tr=np.where(SICK, 2, 1 + 2 * (order < 30))))
 
 
 @pytest.mark.parametrize(("change", "volumes"), [(lambda x: x[:60], 60), (two_runs, 100)])
@@ -202,11 +209,11 @@ def test_missing_regions_that_give_the_class_are_left_out_or_refused():
 )
 def test_a_held_out_scan_has_no_part_in_the_fill(options):
     study = checked(lacking(np.arange(60) % 3 == 0, 1), methods=["pc"], **options)
-    samples = list(study.cohort.samples)
-    for row in study.cv.folds[0].test:
+    samples = list(study.cohort.scans.samples)
+    for row in study.cv.splits[FIRST].test:
         samples[row] = Sample.of(np.random.default_rng(row).normal(size=(200, 30)))
-    tampered = replace(study, cohorts={"": replace(study.cohort, samples=samples)})
-    before, after = (find(each).search.winners[0] for each in (study, tampered))
+    tampered = replace(study, cohort=with_samples(study.cohort, samples))
+    before, after = (find(each).search.winners[FIRST] for each in (study, tampered))
     np.testing.assert_allclose(before.inner, after.inner, atol=1e-4)
 
 

@@ -20,7 +20,16 @@ from bids_app.evaluation.steps.training import Schedule
 from bids_app.networks import PC, LogEuclid
 from bids_app.simulate.cohort import simulate_cohort
 from tests.evaluation.plain_loop import inner_splits, plain_dense
-from tests.evaluation.studies import as_networks, find, people, prepare, run, score
+from tests.evaluation.studies import (
+    FIRST,
+    as_networks,
+    find,
+    nuisance_of,
+    people,
+    prepare,
+    run,
+    score,
+)
 
 ON_FEATURES = {"defaults": True, "methods": "matrices", "folds": 5, "repeats": 1}
 
@@ -54,10 +63,10 @@ def test_the_dense_model_is_a_plain_ridge_loop(size, options):
     options = {"methods": "logeuclid", "classifier": "dense", "repeats": 1} | options
     study = prepare(cohort.series, cohort.labels, **options)
     cv, winners, features = study.cv, find(study).search.winners, features_of(cohort)
-    for place, fold in enumerate(cv.folds[:3]):
+    for place, fold in list(cv.splits.items())[:3]:
         rows, splits = inner_splits(cv, fold)
         inner, test = plain_dense(
-            features, cv.targets.T, cv.nuisance.covariates, rows, splits, fold.test
+            features, cv.targets.T, nuisance_of(study).covariates, rows, splits, fold.test
         )
         np.testing.assert_allclose(winners[place].inner, inner, atol=1e-5)
         np.testing.assert_allclose(winners[place].test, test, atol=1e-5)
@@ -67,8 +76,8 @@ def test_a_covariate_level_that_only_the_held_out_site_has_gets_the_average_adju
     cohort = simulate_cohort(32, regions=14, sites=4)
     options = {"methods": "logeuclid", "classifier": "dense", "covariates": ["site"], "cv": "site"}
     study = prepare(cohort.series, cohort.labels, **options)
-    cv, features, ours = study.cv, features_of(cohort), find(study).search.winners[0].test[:, 0]
-    test, sites = cv.sites == 0, cv.nuisance.covariates
+    cv, features, ours = study.cv, features_of(cohort), find(study).search.winners[FIRST].test[:, 0]
+    test, sites = cv.samples.sites == 0, nuisance_of(study).covariates
     left = features - LinearRegression().fit(sites[~test], features[~test]).predict(sites)
     path = [
         Ridge(left[~test].var(axis=0).sum() * factor)
@@ -81,9 +90,10 @@ def test_a_covariate_level_that_only_the_held_out_site_has_gets_the_average_adju
 
 def test_the_sparse_model_soft_thresholds_each_features_test():
     cohort = simulate_cohort(40, regions=30)
-    cv, features = prepare(cohort.series, cohort.labels, covariates=["age"]).cv, features_of(cohort)
-    training, age = cv.training_sets(nested=True)[0], cv.nuisance.covariates
-    data, rows = Dataset(features, cv.nuisance, False), training.rows
+    study = prepare(cohort.series, cohort.labels, covariates=["age"])
+    cv, features = study.cv, features_of(cohort)
+    training, age = cv.training_sets(nested=True)[FIRST], nuisance_of(study).covariates
+    data, rows = Dataset(features, nuisance_of(study), False), training.rows
     ((ours,),) = sparse(data, Schedule([training]), cv.targets[None], lambda _: None)
     left = features - LinearRegression().fit(age[rows], features[rows]).predict(age)
     z = np.arctanh(pearsonr(left[rows].T, cv.targets[0, rows], axis=1)[0]) * np.sqrt(len(rows) - 3)
@@ -230,7 +240,9 @@ def test_a_batch_of_permutations_scores_as_each_does_alone():
     study = prepare(cohort.series, cohort.labels, defaults=True, cv="site", permutations=3)
     batched = study.run().results.permutations.query("method == 'logeuclid'")["score"]
     for number in (1, 3):
-        labels = cohort.labels.assign(group=study.cohort.named(study.cv.permuted(number).truth))
+        labels = cohort.labels.assign(
+            group=np.array(study.cohort.classes)[study.cv.shuffled_truth(number)]
+        )
         alone = run(cohort.series, labels, defaults=True, cv="site")
         assert batched.iloc[number] == pytest.approx(score(alone, "logeuclid"))
 
@@ -251,9 +263,9 @@ def test_the_pattern_is_each_adjusted_features_correlation_with_the_score(classe
     cohort = simulate_cohort(48, regions=10, sites=4, classes=classes)
     study = prepare(cohort.series, cohort.labels, defaults=True, methods="logeuclid", **options)
     found = find(study)
-    rows, fold = found.search.sets[0].rows, found.contributions[0]
+    rows, fold = found.search.training_sets[FIRST].rows, found.contributions[FIRST]
     values = features_of(cohort)[rows]
-    design = np.column_stack([np.ones(len(rows)), study.cv.nuisance.covariates[rows]])
+    design = np.column_stack([np.ones(len(rows)), nuisance_of(study).covariates[rows]])
     values -= design @ np.linalg.lstsq(design, values)[0]
     scores = values / values.std(axis=0, ddof=1) @ fold.weights.T
     expected = np.corrcoef(scores.T, values.T)[: len(scores.T), len(scores.T) :]

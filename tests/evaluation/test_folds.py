@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation import Analysis, evaluate
+from bids_app.evaluation.splitting.shuffling import shuffle_labels
 from bids_app.evaluation.steps.training import Schedule
-from bids_app.evaluation.validation.splits import shuffle_labels
 from bids_app.simulate.cohort import simulate_cohort
 from tests.evaluation.studies import people, prepare, run
 
@@ -21,9 +21,9 @@ def test_folds_cover_everyone_once_and_never_part_a_person(seed, cv, scans):
     cv = prepare(cohort.series, cohort.labels, cv=cv, folds=4, random_seed=seed).cv
     everyone, person = np.arange(25 * scans), cv.groups.ids
     for repeat in range(cv.repeats):
-        tests = [fold.test for fold in cv.folds if fold.repeat == repeat]
+        tests = [split.test for fold, split in cv.splits.items() if fold.repeat == repeat]
         np.testing.assert_array_equal(np.sort(np.concatenate(tests)), everyone)
-    for each in cv.training_sets(nested=True):
+    for each in cv.training_sets(nested=True).values():
         inner = each.inner_tests()
         np.testing.assert_array_equal(np.sort(np.concatenate([*inner, each.held_out])), everyone)
         for test in (each.held_out, *inner):
@@ -33,15 +33,20 @@ def test_folds_cover_everyone_once_and_never_part_a_person(seed, cv, scans):
 def test_kfold_is_stratified_by_class_and_site_and_repeats_differ():
     cohort = simulate_cohort(61, regions=12, volumes=40, sites=3)
     cv = prepare(cohort.series, cohort.labels, folds=5).cv
-    strata = cv.truth * 3 + cv.sites
-    counts = np.array([np.bincount(strata[f.test], minlength=6) for f in cv.folds[:5]])
+    strata = cv.truth * 3 + cv.samples.sites
+    counts = np.array(
+        [np.bincount(strata[f.test], minlength=6) for f in list(cv.splits.values())[:5]]
+    )
     assert np.ptp(counts, axis=0).max() <= 1
-    assert len({fold.test.tobytes() for fold in cv.folds}) == 15
+    assert len({fold.test.tobytes() for fold in cv.splits.values()}) == 15
 
 
 def test_nested_leave_one_out_fits_each_pair_once():
     cv = prepare(COHORT.series, COHORT.labels, cv="loo").cv
-    assert len(list(Schedule(cv.training_sets(nested=True)).fits[0].each())) == 24 + 24 * 23 / 2
+    assert (
+        len(list(Schedule(list(cv.training_sets(nested=True).values())).fits[0].each()))
+        == 24 + 24 * 23 / 2
+    )
 
 
 @given(st.integers(0, 999))
@@ -83,24 +88,27 @@ def test_missing_regions_drop_the_region_or_the_sample():
     assert np.isfinite(results.predictions["score"]).all()
 
 
+def kinds(study):
+    return {notice.kind for notice in study.cohort.notices}
+
+
 def test_default_folds_shrink_and_default_windows_drop_with_a_notice():
     study = prepare(COHORT.series[:14], COHORT.labels[:14], methods=["dfcvar"])
-    assert study.cv.n_folds == COHORT.labels["group"][:14].value_counts().min()
+    assert study.cv.inner.n_folds == COHORT.labels["group"][:14].value_counts().min()
     assert study.searches[-1].values["dfcvar.window"] == [50, 60, 70, 80, 90, 100, 110]
-    assert len(study.notices) == 2
+    assert {"fewer_folds", "smaller_grid"} <= kinds(study)
 
 
 def test_inner_folds_that_nothing_needs_are_pointed_out():
-    assert (
-        "--inner-cv is not used" in prepare(COHORT.series, COHORT.labels, inner_cv="loo").notices[0]
-    )
-    assert not prepare(COHORT.series, COHORT.labels, inner_cv="loo", methods="sr").notices
+    assert "unused_option" in kinds(prepare(COHORT.series, COHORT.labels, inner_cv="loo"))
+    searching = prepare(COHORT.series, COHORT.labels, inner_cv="loo", methods="sr")
+    assert "unused_option" not in kinds(searching)
 
 
 def test_all_skips_a_method_that_needs_modules():
     study = prepare(COHORT.series, COHORT.labels, methods="all")
     assert len(study.searches) == 18
-    assert any("fbnmr" in notice for notice in study.notices)
+    assert any("fbnmr" in notice.text for notice in study.cohort.notices)
 
 
 def changed(column, rows, value):
@@ -115,9 +123,9 @@ PATIENTS = COHORT.labels.index[COHORT.labels["group"] == "patient"]
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (changed("group", PATIENTS, "control"), {}, "single class"),
+        (changed("group", PATIENTS, "control"), {}, "of one class"),
         (changed("group", PATIENTS[2:], "control"), {}, "'patient' has only 2 people"),
-        (changed("group", 3, None), {}, "Row 4 .* no 'group'"),
+        (changed("participant_id", 3, None), {}, "Row 4 .* no 'participant_id'"),
         (COHORT.labels, {"folds": 13}, "too few for --folds 13"),
         (COHORT.labels.drop(columns="site"), {"cv": "site"}, "--site-column"),
         (changed("site", 0, "n/a"), {"cv": "site"}, "sub-001 has none"),
@@ -129,9 +137,8 @@ PATIENTS = COHORT.labels.index[COHORT.labels["group"] == "patient"]
             "site 'site1' leaves no one to train on",
         ),
         (changed("site", 0, "tiny"), {"harmonize": "combat"}, "'tiny' has too few people"),
-        (changed("age", 2, np.nan), {"covariates": ["age"]}, "no 'age' for sub-003"),
-        (changed("age", 2, "89+"), {"covariates": ["age"]}, "but also '89"),
-        (COHORT.labels, {"regress": True}, "needs numbers"),
+        (changed("age", 2, "89+"), {"covariates": ["age"]}, "Row 3 .*'89.' is not a number"),
+        (COHORT.labels, {"regress": True}, "is not a number"),
         (COHORT.labels[:5], {}, "24 samples but 5 rows"),
         (COHORT.labels, {"methods": "fbnmr"}, "fbnmr cannot run"),
         (COHORT.labels, {"methods": "dfcvar", "params": {"dfcvar.window": [50, 125]}}, "125"),
@@ -162,7 +169,7 @@ def test_identical_series_under_two_names_are_refused():
         ({"prevalence": 0.1}, "needs probabilities"),
         ({"permutations": 10**6}, "from 0 to 100,000"),
         ({"covariates": ["group"]}, "is the target"),
-        ({"positive_class": "sick"}, "one of: control, patient"),
+        ({"positive_class": "sick"}, "from: control, patient"),
         ({"methods": "sgr", "params": {"svm.C": range(1, 30)}}, "2,900 candidates"),
     ],
 )
@@ -179,7 +186,7 @@ def test_a_job_too_large_for_memory_is_refused_with_the_estimate():
 
 
 def test_too_many_samples_or_too_little_memory_is_refused_before_any_network(monkeypatch):
-    monkeypatch.setattr("bids_app.evaluation.cohort.fingerprints", None)
+    monkeypatch.setattr("bids_app.evaluation.cohort.scans.Scans.fingerprints", None)
     cohort, analysis = simulate_cohort(30, regions=12), Analysis(positive_class="patient")
     with pytest.raises(UsageError, match="GB of memory"):
         evaluate(cohort.series, cohort.labels, analysis, memory=1e8)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bids_app.errors import DataError
-from bids_app.evaluation.screening import names
+from bids_app.evaluation.cohort import names
 from tests.evaluation.cohorts import auc, brain, default_run, repeated, scan, strangers
 from tests.evaluation.studies import people, prepare
 
@@ -15,7 +15,7 @@ def folds_of(data, labels, **options):
 
 
 def assert_together(cv, who):
-    for each in cv.training_sets(nested=True):
+    for each in cv.training_sets(nested=True).values():
         assert not set(who[each.rows]) & set(who[each.held_out][each.tested])
         assert (pd.Series(each.inner_fold).groupby(who[each.rows]).nunique() == 1).all()
 
@@ -64,7 +64,7 @@ def test_a_family_trades_its_labels_whole_and_each_member_keeps_one():
     labels = people(np.where(sick, "patient", "control"), family_id=family)
     cv = folds_of(scans, labels.assign(participant_id=person))
     for number in range(1, 6):
-        truth = pd.Series(cv.permuted(number).truth)
+        truth = pd.Series(cv.shuffled_truth(number))
         assert (truth.groupby(person).nunique() == 1).all()
         assert (truth.groupby(family).nunique() == 1).sum() == 8
 
@@ -81,7 +81,7 @@ def test_a_column_ties_people_who_look_nothing_alike(column):
 def test_too_few_families_are_refused():
     scans, labels = strangers(20)
     with pytest.raises(DataError, match="only 2 independent groups"):
-        folds_of(scans, labels.assign(family_id=np.arange(20) // 10))
+        folds_of(scans, labels.assign(family_id=np.arange(20) // 10 + 1))
     with pytest.raises(DataError, match="no column 'kin'"):
         folds_of(scans, labels, group_column="kin")
 
@@ -112,7 +112,7 @@ def test_strangers_with_like_names_stay_apart(pattern):
 
 def test_a_stem_that_the_data_bear_out_ties_pairs_too_faint_to_find_one_by_one():
     scans, labels, who = repeated(40, 2, spread=0.5)
-    assert len(set(folds_of(scans, labels).units)) > 60
+    assert len(set(folds_of(scans, labels).samples.units)) > 60
     second = pd.Series(who).duplicated()
     labels["participant_id"] = [
         f"{'EO' if b else 'EC'}{a}" for a, b in zip(who, second, strict=True)
@@ -138,7 +138,7 @@ def test_a_scanner_is_no_group_but_its_repeat_scans_are(scanners, declared):
     labels = people(np.where(who // 6 % 2, "patient", "control"))
     cv = folds_of(scans, labels.assign(site=who % scanners) if declared else labels)
     assert_together(cv, who)
-    assert np.bincount(cv.units).max() <= 4
+    assert np.bincount(cv.samples.units).max() <= 4
 
 
 def test_a_small_class_that_looks_alike_still_runs_with_the_folds_that_were_typed():
@@ -147,15 +147,17 @@ def test_a_small_class_that_looks_alike_still_runs_with_the_folds_that_were_type
     shared = brain(random)
     scans[:4] = [scan(random, shared) for _ in range(4)]
     labels["group"] = ["patient"] * 4 + ["control"] * 40
-    assert len(folds_of(scans, labels, folds=4, repeats=1).folds) == 4
+    assert len(folds_of(scans, labels, folds=4, repeats=1).splits) == 4
     labels["group"] = ["patient"] * 10 + ["control"] * 34
-    assert len(folds_of(scans, labels, folds=10, repeats=1).folds) == 10
+    assert len(folds_of(scans, labels, folds=10, repeats=1).splits) == 10
 
 
 def test_the_labels_play_no_part():
     scans, labels, _ = repeated(20, 3)
     shuffled = labels.assign(group=np.random.default_rng(0).permutation(labels["group"]))
-    np.testing.assert_array_equal(folds_of(scans, labels).units, folds_of(scans, shuffled).units)
+    np.testing.assert_array_equal(
+        folds_of(scans, labels).samples.units, folds_of(scans, shuffled).samples.units
+    )
 
 
 def test_declared_repeat_scans_do_not_loosen_the_search_for_others():

@@ -6,10 +6,18 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from bids_app.evaluation.validation.search import curve_of
 from bids_app.records.sample import Sample
 from bids_app.simulate.cohort import simulate_cohort
-from tests.evaluation.studies import as_networks, find, people, prepare, run, score
+from tests.evaluation.studies import (
+    FIRST,
+    as_networks,
+    find,
+    people,
+    prepare,
+    run,
+    score,
+    with_samples,
+)
 
 GRIDS = {
     "sr": {"sr.lambda": [0.05, 0.2]},
@@ -49,33 +57,35 @@ def test_a_held_out_persons_data_and_label_change_nothing_in_their_fold(options)
     )
     study = prepare(cohort.series, cohort.labels, **{"folds": 3, "repeats": 1} | options)
     cv, random = study.cv, np.random.default_rng(0)
-    test = cv.folds[0].test
+    test = cv.splits[FIRST].test
     changed, bystander = test[1:], test[0]
 
-    samples, truth = list(study.cohort.samples), cv.truth.copy()
-    covariates = cv.nuisance.covariates.copy()
+    samples, truth = list(study.cohort.scans.samples), cv.truth.copy()
+    columns = study.cohort.columns.copy()
     for row in changed:
         samples[row] = Sample.of(random.normal(size=(120, 16)) + 3 * random.normal(size=(120, 1)))
     truth[test] = 1 - truth[test]
-    covariates[changed] += 40
-    nuisance = cv.nuisance._replace(covariates=covariates)
+    if "age" in columns:
+        columns.loc[changed, "age"] += 40
     tampered = replace(
         study,
-        cohorts={"": replace(study.cohort, samples=samples, truth=truth)},
-        cv=replace(cv, truth=truth, nuisance=nuisance, fixed_folds=tuple(cv.folds)),
+        cohort=replace(with_samples(study.cohort, samples), columns=columns),
+        cv=replace(cv, samples=replace(cv.samples, truth=truth)),
     )
 
     before, after = find(study), find(tampered)
-    first, second = before.search.winners[0], after.search.winners[0]
+    first, second = before.search.winners[FIRST], after.search.winners[FIRST]
     assert first.candidate == second.candidate
     np.testing.assert_allclose(first.inner, second.inner, atol=1e-5)
     np.testing.assert_allclose(first.threshold, second.threshold, rtol=1e-4, atol=1e-6)
     if cv.n_classes:
-        known = np.delete(cv.truth, test)
-        curves = (np.hstack(curve_of(cv, trial, known)) for trial in (first, second))
+        train = cv.splits[FIRST].train
+        curves = (np.hstack(trial.calibration(cv, train)) for trial in (first, second))
         np.testing.assert_allclose(*curves, rtol=1e-4, atol=1e-6)
-    np.testing.assert_array_equal(before.contributions[0].columns, after.contributions[0].columns)
-    weights = before.contributions[0].weights, after.contributions[0].weights
+    np.testing.assert_array_equal(
+        before.contributions[FIRST].columns, after.contributions[FIRST].columns
+    )
+    weights = before.contributions[FIRST].weights, after.contributions[FIRST].weights
     np.testing.assert_allclose(*weights, atol=1e-5)
     assert first.test[0] == pytest.approx(second.test[0], abs=1e-5), bystander
     assert not np.allclose(first.test[1:], second.test[1:])
@@ -88,11 +98,12 @@ def test_a_short_scan_changes_nothing_in_the_fold_that_holds_it_out(method):
     options = {"methods": [method], "cv": "site", "select": "none", "params": params}
     series = cohort.series, [*cohort.series[:-1], cohort.series[-1][:110]]
     long, short = (find(prepare(each, cohort.labels, **options)).search for each in series)
-    assert long.cv.folds[2].test[-1] == 23
+    last_site = FIRST._replace(number=2)
+    assert long.cv.splits[last_site].test[-1] == 23
     for candidate in range(8):
-        before, after = long.tests[candidate][2], short.tests[candidate][2]
+        before, after = (each.trials[candidate][last_site].test for each in (long, short))
         np.testing.assert_allclose(after[:-1], before[:-1], atol=1e-5)
-    assert sum(0 in tests for tests in short.tests.values()) == 5
+    assert sum(FIRST in trials for trials in short.trials.values()) == 5
     assert len(run(series[1], cohort.labels, **options).results.predictions) >= 24
 
 

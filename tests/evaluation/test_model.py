@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_app.errors import DataError, Excluded
+from bids_app.errors import DataError
 from bids_app.evaluation import Model, evaluate
 from bids_app.networks import METHODS, PC
 from bids_app.simulate.cohort import simulate_cohort
@@ -105,9 +105,9 @@ def test_a_model_refuses_what_it_cannot_serve():
         model.predict([scan[:, 1:]], labels)
     with pytest.raises(DataError, match="never saw site 'elsewhere'"):
         model.predict([scan], labels.assign(site="elsewhere"))
-    with pytest.raises(DataError, match="no column 'site'"):
+    with pytest.raises(DataError, match="give no 'site'"):
         model.predict([scan])
-    with pytest.raises(Excluded, match="6 of 18 regions"):
+    with pytest.raises(DataError, match="6 of 18 regions"):
         model.predict([np.where(np.arange(18) < 6, 0, scan)], labels)
     with pytest.raises(DataError, match="damaged"):
         Model.restore(model.state()[0], {})

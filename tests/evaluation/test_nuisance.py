@@ -28,7 +28,8 @@ def test_sites_coded_as_numbers_are_categories():
 
 def test_a_categorical_column_is_never_taken_for_numbers():
     labels = COHORT.labels.assign(scanner=pd.Categorical(renamed("1", "2", "other")))
-    coding = prepare(COHORT.series, labels, covariates=["scanner"]).cohort.coding
+    study = prepare(COHORT.series, labels, covariates=["scanner"])
+    coding = study.cohort.coding(study.analysis)
     assert coding.levels == {"scanner": ["1", "2", "other"]}
 
 

@@ -33,7 +33,7 @@ def test_nested_search_predicts_as_a_plain_loop_does(size, options):
     cohort = simulate_cohort(**{"participants": 35, "regions": 24, "sites": 4} | size, effect=0.5)
     params = {"sr.lambda": [0.05, 0.3], "lasso.alpha": [0.03, 0.15]}
     study = prepare(cohort.series, cohort.labels, methods=["sr"], params=params, **options)
-    cv, samples = study.cv, study.cohort.samples
+    cv, samples = study.cv, study.cohort.scans.samples
     steps = sorted(SR().fit_grid(samples, study.searches[-1].grid, []), key=lambda step: step.point)
     weighted = not options.get("as_published")
     candidates = [
@@ -41,13 +41,13 @@ def test_nested_search_predicts_as_a_plain_loop_does(size, options):
         for step in steps
         for alpha in (0.15, 0.03)
     ]
-    winners, expected = nested_scores(candidates, cv.truth, cv, cv.folds)
+    winners, expected = nested_scores(candidates, cv.truth, cv, cv.splits.values())
 
     found = find(study).search.winners
-    assert [found[index].candidate for index in range(len(winners))] == winners
+    assert [found[fold].candidate for fold in cv.splits] == winners
     assert len(set(winners)) > 1
-    for index, scores in enumerate(expected):
-        ours = found[index].test.reshape(scores.shape)
+    for fold, scores in zip(cv.splits, expected, strict=True):
+        ours = found[fold].test.reshape(scores.shape)
         np.testing.assert_allclose(ours, scores, atol=1e-4)
         np.testing.assert_array_equal(decisions(ours), decisions(scores))
 
@@ -139,6 +139,7 @@ def test_results_depend_neither_on_the_workers_nor_on_the_order_of_the_rows():
     backwards = run(cohort.series[::-1], cohort.labels[::-1], **options).results
     keys = ["method", "repeat", "participant_id"]
     first, second = (r.predictions.sort_values(keys, ignore_index=True) for r in (one, backwards))
+    assert (first.pop("sample") == 29 - second.pop("sample")).all()
     pd.testing.assert_frame_equal(first, second, atol=1e-4)
 
 
@@ -155,7 +156,7 @@ def test_best_and_ensemble_follow_the_inner_scores():
         each.name: extract(each.method.transform(cohort.series), "edges").astype(float)
         for each in study.searches
     }
-    for fold in cv.folds:
+    for fold in cv.splits.values():
         (rows, splits), weights, scaled = inner_splits(cv, fold), [], []
         for name, values in features.items():
             inner = np.zeros(len(truth))
@@ -231,5 +232,5 @@ def test_faint_noise_changes_nothing_where_regions_are_left_out():
     for series in cohort.series:
         series[:, :6] = np.nan
     clean = prepare(cohort.series, cohort.labels).cohort
-    networks = (each.fingerprints.networks[:] for each in (clean, clean.with_noise(200, 0)))
+    networks = (each.scans.fingerprints.networks[:] for each in (clean, clean.with_noise(200, 0)))
     np.testing.assert_allclose(*networks, atol=1e-6)

@@ -99,7 +99,7 @@ def test_a_test_sets_interval_is_binomial():
         ({"test_set": "site=A,B,C"}, "no one to train on"),
         ({"test_set": "group=patient"}, "no one of class 'control' in the test set"),
         ({"test_set": "site=A", "harmonize": "combat"}, "only in the test set"),
-        ({"subgroups": ["scor"]}, "--subgroups column 'scor'.*participant_id, group, score"),
+        ({"subgroups": ["scor"]}, "(?s)no column 'scor'.*--subgroups.*Did you mean score"),
         ({"clinical_predictors": ["Group"]}, "cannot hold the target"),
         ({"clinical_predictors": ["mean_fd"]}, "has no values"),
     ],

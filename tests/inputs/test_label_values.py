@@ -43,7 +43,9 @@ def test_codes_for_missing_are_not_values(tmp_path, code, usual):
     labels = labelled(tmp_path, {"x": (code, usual)}, covariates=("x",))
     assert labels.exclusions.file.tolist() == ["P_00.txt"]
     assert set(labels.table.x) == set(usual)
-    assert np.flatnonzero(labelled(tmp_path, {"x": (code, usual)}).column("X", "--x").isna()) == [0]
+    assert np.flatnonzero(
+        labelled(tmp_path, {"x": (code, usual)}).column("X", "covariates").isna()
+    ) == [0]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_values_that_only_look_like_codes_are_kept(tmp_path, value, usual):
     ("first", "usual"), [([9], [1, 2]), ([-1], [0, 5, 30]), ([99, 99], ADULTS)]
 )
 def test_a_value_that_may_be_a_code_is_asked_about(tmp_path, first, usual):
-    columns, options = {"x": (*first, usual)}, {"target": "x", "numeric": True}
+    columns, options = {"x": (*first, usual)}, {"target": "x", "regress": True}
     with pytest.raises(DataError, match=f"line 2, column 'x'.*--na-values {first[0]}"):
         labelled(tmp_path, columns, **options)
     assert labelled(tmp_path, columns, na_values=("n/a",), **options).table.target[0] == first[0]
@@ -158,14 +160,14 @@ def test_any_column_can_be_asked_for(tmp_path):
         "Centre": ([1, 2],),
     }
     labels = labelled(tmp_path, columns, site_column="centre")
-    age, sex = labels.column("age", "--include"), labels.column("sex", "--subgroups")
+    age, sex = labels.column("age", "include"), labels.column("sex", "subgroups")
     assert (age.name, age.tolist()[:2], age.index.equals(labels.table.index)) == (
         "AGE",
         [25, 40],
         True,
     )
     assert (sex.name, len(sex.cat.categories), sex.isna().sum()) == ("Sex", 2, N / 4)
-    assert labels.column("site", "--test-set").tolist()[:2] == ["2", "1"]
+    assert labels.table.site.tolist()[:2] == ["2", "1"]
     assert (labels.table.source_id[0], labels.table.participant_id[0]) == ("P_01", "sub-P01")
     with pytest.raises(UsageError, match=r"(?s)no column 'iq'.*AGE: .*--subgroups"):
-        labels.column("iq", "--subgroups")
+        labels.column("iq", "subgroups")

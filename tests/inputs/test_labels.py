@@ -81,13 +81,13 @@ def test_real_participants_with_merged_classes(real_data, tmp_path):
     assert labels.exclusions.participant_id.tolist() == table.participant_id[merged.isna()].tolist()
     assert (labels.positive_class, labels.likely_site_columns) == (
         "patient",
-        ("ScannerSerialNumber",),
+        ["ScannerSerialNumber"],
     )
 
 
 def test_real_participants_with_a_numeric_target(real_data, tmp_path):
     root, table = real_cohort(real_data, tmp_path, "ds000228")
-    labels = label(root, target="age", numeric=True, covariates=("gender",))
+    labels = label(root, target="age", regress=True, covariates=("gender",))
     np.testing.assert_allclose(labels.table.target, table.Age)
     assert labels.table.gender.tolist() == table.Gender.tolist()
     with pytest.raises(DataError, match="--regress"):
@@ -117,7 +117,7 @@ def test_an_id_is_never_matched_by_guess(tmp_path):
 def test_the_order_of_rows_does_not_matter(tmp_path_factory, order):
     root = files(tmp_path_factory.mktemp("order"), *(f"site_{n:03}.npy" for n in range(1, 13)))
     labels = label(
-        root, "id,y\n" + "".join(f"{n},{n / 2}\n" for n in order), target="y", numeric=True
+        root, "id,y\n" + "".join(f"{n},{n / 2}\n" for n in order), target="y", regress=True
     )
     assert labels.table.target.tolist() == [n / 2 for n in range(1, 13)]
 
@@ -160,7 +160,7 @@ def test_people_without_a_label_or_a_scan_are_listed(four, missing):
         (groups("HC", "AD"), {"classes": ("HC", "x=AD,HC")}, UsageError, "one class"),
         (groups("HC", "AD", "NA"), {}, DataError, "--na-values"),
         (groups("", ""), {}, DataError, "No scan has all the labels"),
-        (groups("1", "old"), {"numeric": True}, DataError, "line 3.*not a number"),
+        (groups("1", "old"), {"regress": True}, DataError, "line 3.*not a number"),
         (groups("HC", "AD"), {"site_column": "centre"}, UsageError, "no column 'centre'"),
         (groups("HC", "AD"), {"covariates": ("Group",)}, UsageError, "is the target"),
         ("name,group\n1,HC\n2,AD\n", {}, DataError, "--id-column"),
@@ -192,7 +192,7 @@ def test_covariates_sites_and_motion_from_a_european_spreadsheet(four):
         [30, "F", "2"],
     ]
     np.testing.assert_array_equal(labels.table.mean_fd, [0.1, np.nan])
-    assert label(four, table).table.site.tolist() == ["1", "2", "2", "n/a"]
+    assert label(four, table).table.site.fillna("").tolist() == ["1", "2", "2", ""]
     assert label(four, table, site_column="site").exclusions.participant_id.tolist() == ["sub-4"]
     with pytest.raises(DataError, match="line 4, column 'Age': '3O'"):
         label(four, table.replace("NA", "3O"), covariates=("age",))

@@ -5,8 +5,9 @@ import json
 import numpy as np
 
 from bids_app.inputs.find import find_scans
-from bids_app.inputs.labels import read_labels
-from bids_app.inputs.options import LabelOptions, Selection
+from bids_app.inputs.labels import read_folder_labels
+from bids_app.inputs.options import Selection
+from bids_app.labels.options import LabelOptions
 
 MNI = "space-MNI152NLin2009cAsym"
 
@@ -55,7 +56,27 @@ def label(root, table=None, *, selection=None, need_target=True, **options):
         options["labels"] = str(write(root.parent / "given.csv", table))
     options = LabelOptions(**options)
     found = find_scans(root, selection or Selection(), labels=options)
-    return read_labels(found, options, need_target=need_target)
+    return Labelled(found, read_folder_labels(found, options, need_target))
+
+
+class Labelled:
+    """Labels with our columns and the user's side by side, and their record as attributes."""
+
+    def __init__(self, found, labels):
+        self._labels = labels
+        table = labels.table.drop(columns=labels.columns.columns, errors="ignore")
+        self.table = table.join(labels.columns).reset_index(drop=True)
+        self.scans = [found.scans[row] for row in labels.table.index]
+        self.classes, self.positive_class = labels.classes, labels.positive_class
+        self.exclusions = labels.exclusions.reset_index(drop=True)
+        self.notices = [each.text for each in (*labels.reader.source.notices, *labels.notices)]
+
+    def __getattr__(self, name):
+        return self._labels.record.get(name)
+
+    def column(self, name, option):
+        values = self._labels.reader.read(name, option)
+        return values[self._labels.table.index].reset_index(drop=True)
 
 
 def people(tmp_path, *ids, sessions=(None,)):

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_app.outputs.migration import migrated
 from bids_app.report import plots
 from bids_app.report.findings import Findings
 from bids_app.report.methods import methods_markdown
 from bids_app.report.sections import concerns, differences
-from bids_app.report.words import exclusion_reason
 from tests.report import studies
 from tests.report.reading import assert_shows, parse, part, table, text
 
@@ -128,5 +128,6 @@ def test_the_flow_accounts_for_everyone_however_many_reasons_there_are():
         ("Too little data", "Too little data"),
     ],
 )
-def test_reasons_for_exclusion_are_fit_for_a_paper(reason, prose):
-    assert exclusion_reason(reason) == prose
+def test_stored_reasons_for_exclusion_become_fit_for_a_paper(reason, prose):
+    flow = pd.DataFrame({"reason": [reason]})
+    assert migrated({"widening": 1}, {"flow": flow}, {}).flow["reason"].item() == prose

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bids_app.evaluation.experiment import Experiment
+from bids_app.evaluation.engine import Experiment
 from tests.workflows.commands import QUICK, fbnclass, only, refusal, result, table, write_series
 
 
@@ -92,13 +92,12 @@ def test_the_flow_accounts_for_everyone(study, out):
 
 def test_the_evaluation_is_told_how_each_sample_was_acquired(images, out, monkeypatch):
     seen, prepare = [], Experiment.prepare
-    monkeypatch.setattr(Experiment, "prepare", lambda *a: seen.append(a[1]) or prepare(*a))
+    monkeypatch.setattr(Experiment, "prepare", lambda *a: seen.append(a[0]) or prepare(*a))
     fbnclass(images, out, "group", *QUICK)
-    (labels,) = seen
-    np.testing.assert_allclose(
-        labels[["quality_tr", "quality_voxel_size", "quality_runs"]].mean(), [2, 6, 1]
-    )
-    total = labels["quality_volumes"] / (1 - labels["quality_censored_share"])
-    np.testing.assert_allclose(total + labels["quality_dummy_scans"], 160)
-    (processing,) = set(labels["processing"])
+    (study,) = seen
+    quality = study.quality
+    np.testing.assert_allclose(quality[["tr", "voxel_size"]].mean(), [2, 6])
+    total = quality["volumes"] / (1 - quality["censored_share"])
+    np.testing.assert_allclose(total + quality["dummy_scans"], 160)
+    (processing,) = set(study.processing)
     assert "fmriprep" in processing and "band_pass [0.01, 0.08]" in processing

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bids_app.evaluation.parts import SklearnEstimator
 from bids_app.records.arrays import Floats, Indices
 
 
@@ -44,7 +45,23 @@ class Forest:
         return np.asarray(self.value[nodes].mean(axis=1))
 
 
-DecisionFunction = Polynomial | Forest
+@dataclass(frozen=True, eq=False)
+class FittedEstimator:
+    """A user's scikit-learn estimator. Unlike the others it is code, and so cannot be saved."""
+
+    weights: Floats  # each feature's importance; NaN if the estimator does not say
+    estimator: SklearnEstimator
+
+    def score(self, points: Floats) -> Floats:
+        if hasattr(self.estimator, "decision_function"):
+            return np.asarray(self.estimator.decision_function(points), float).ravel()
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(points)[:, 1] - 0.5, float)
+        predicted = np.asarray(self.estimator.predict(points), float).ravel()
+        return predicted - 0.5 if hasattr(self.estimator, "classes_") else predicted
+
+
+DecisionFunction = Polynomial | Forest | FittedEstimator
 
 
 def linear(weights: Floats, intercept: float) -> Polynomial:

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from bids_app.errors import NothingSelected, UsageError
+from bids_app.errors import NothingSelected, UsageError, listed
 from bids_app.inputs.found import Listing, contents, generated_by, subfolders
-from bids_app.inputs.names import listed, parse_entities
+from bids_app.inputs.names import parse_entities
 from bids_app.inputs.options import Selection
 from bids_app.inputs.selection import pick_participants, select
 from bids_app.records.scan import Scan

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from bids_app.errors import DataError
 from bids_app.formats.tables import fold
 from bids_app.inputs.found import Listing
 from bids_app.inputs.layouts.timeseries import BIDS_SERIES_STEM, NETWORK_STEM, make_listing
 from bids_app.inputs.text_grid import Grid
-from bids_app.records.arrays import Floats
+from bids_app.records.matrices import symmetrised
 
 
 def list_scans(root: Path, tables: Sequence[Path]) -> Listing:
@@ -39,17 +37,9 @@ def _without_transformed_copies(files: list[Path]) -> list[Path]:
     return [path for path in files if not is_logarithm_of_another(path.name)]
 
 
-def is_network(values: Floats) -> bool:
-    """Whether a table is square, and symmetric or even along its diagonal, as no series is."""
-    if len(values) != values.shape[1]:
-        return False
-    even = np.allclose(np.diagonal(values), values[0, 0], rtol=1e-6, atol=0, equal_nan=True)
-    return even or np.allclose(values, values.T, rtol=1e-3, atol=0, equal_nan=True)
-
-
 def as_network(path: Path, grid: Grid) -> Grid:
     """The table made symmetric, with a zero diagonal. One triangle may stand for both."""
-    values = grid.values.copy()
+    values = grid.values
     if len(values) != values.shape[1]:
         raise DataError(
             f"{path} has {len(values)} rows and {values.shape[1]} columns, but a network is "
@@ -61,12 +51,5 @@ def as_network(path: Path, grid: Grid) -> Grid:
             raise DataError(f"{path} names its rows and its columns differently. Correct them.")
         if across != down:
             values = values[:, [across.index(name) for name in down]]
-    np.fill_diagonal(values, 0)  # Fisher's z is infinite there
-    upper, lower = np.triu(values), np.tril(values)
-    if not np.nan_to_num(lower).any() and np.nan_to_num(upper).any():
-        values = upper + upper.T
-    elif not np.nan_to_num(upper).any():
-        values = lower + lower.T
-    else:
-        values = (values + values.T) / 2
+    values = symmetrised(values)
     return replace(grid, values=values, header=grid.row_names or grid.header, row_names=None)

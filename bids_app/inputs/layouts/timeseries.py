@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from bids_app.errors import UsageError
+from bids_app.errors import UsageError, listed
 from bids_app.inputs.found import Listing, contents, generated_by, is_our_output, sidecar
 from bids_app.inputs.layouts import (
     athena,
@@ -20,7 +20,7 @@ from bids_app.inputs.layouts import (
 )
 from bids_app.inputs.layouts.derivatives import WITHIN_TASK_ENTITIES, CompanionFinder
 from bids_app.inputs.layouts.dparsf import stage_of
-from bids_app.inputs.names import bids_label, listed, parse_entities
+from bids_app.inputs.names import bids_label, parse_entities
 from bids_app.records.scan import STEPS, Scan
 
 PIPELINE_SIGNATURES = {

@@ -5,7 +5,7 @@ import re
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.findings import Findings
-from bids_app.report.methods import data, model, participants, statistics
+from bids_app.report.methods import data, external, model, participants, statistics
 from bids_app.report.methods.references import Bibliography
 from bids_app.report.page import Citable
 
@@ -38,8 +38,11 @@ def methods_text(about: Provenance, results: Results | None = None) -> Citable:
     parts = {"Data and networks": data.sentences(about, results.summary if results else None, cite)}
     if results:
         findings = Findings(results, about)
+        parts["Participants"] = participants.sentences(findings)
+    if results and findings.is_external:
+        parts["External validation"] = external.sentences(findings)
+    elif results:
         parts |= {
-            "Participants": participants.sentences(findings),
             "Prediction model": model.sentences(findings, cite),
             "Validation": statistics.validation(findings, cite),
             "Statistical analysis": statistics.sentences(findings, cite),

@@ -7,7 +7,6 @@ from bids_app.records.provenance import Provenance
 from bids_app.records.results import Summary
 from bids_app.report.methods.parameters import aside, grid_of, parameters
 from bids_app.report.methods.references import Bibliography
-from bids_app.report.rows import method_of
 from bids_app.report.words import counted, listed, plain
 
 _LIMITS = {
@@ -87,11 +86,12 @@ def _filter(low: float | None, high: float | None) -> str:
 
 def _networks(about: Provenance, summary: Summary | None, cite: Bibliography) -> Iterator[str]:
     methods = summary["methods"] if summary else {}
-    rows = sorted(methods, key=lambda row: method_of(row) == "pc")  # the reference last
+    # The reference method comes last.
+    rows = sorted(methods, key=lambda row: methods[row]["network_method"] == "pc")
     described = [
         methods[row]["title"]
         + cite(methods[row].get("citation"))
-        + parameters(grid_of(methods[row], row, own=True))
+        + parameters(grid_of(methods[row], own=True))
         for row in rows
         if row != "matrices"
     ] or [

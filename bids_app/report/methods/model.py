@@ -33,8 +33,8 @@ _CLASSIFIERS = {
 def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
     summary = findings.summary
     users: dict[str, dict[str, None]] = {}
-    for row, method in summary["methods"].items():
-        users.setdefault(_pipeline(findings, row, method, cite), {})[method["title"]] = None
+    for method in summary["methods"].values():
+        users.setdefault(_pipeline(findings, method, cite), {})[method["title"]] = None
     *exceptions, usual = sorted(users, key=lambda pipeline: len(users[pipeline]))
     for pipeline in exceptions:
         yield f"For {listed(users[pipeline])}, {pipeline}."
@@ -59,7 +59,7 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield f"The primary model was {primary}."
 
 
-def _pipeline(findings: Findings, row: str, method: MethodSummary, cite: Bibliography) -> str:
+def _pipeline(findings: Findings, method: MethodSummary, cite: Bibliography) -> str:
     def credit(step: str) -> str:
         return cite(step) if step in WORKS else ""
 
@@ -79,7 +79,7 @@ def _pipeline(findings: Findings, row: str, method: MethodSummary, cite: Bibliog
         steps.append("standardised")
     titles = _CLASSIFIERS | method.get("titles", {})
     models = listed((titles[kind] + credit(kind) for kind in method["classifier"]), "or")
-    model = f"the model was {models}{parameters(grid_of(method, row, own=False))}"
+    model = f"the model was {models}{parameters(grid_of(method, own=False))}"
     return f"the predictors were {features}{', ' * bool(steps)}{listed(steps)}, and {model}"
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from bids_app.records.results import MethodSummary
-from bids_app.report.rows import method_of
 from bids_app.report.words import listed, plain
 
-Grid = Mapping[str, float | Sequence[float]]
+Grid = Mapping[str, float | Sequence[float | str]]
 
 
-def grid_of(method: MethodSummary, row: str, *, own: bool) -> Grid:
+def grid_of(method: MethodSummary, *, own: bool) -> Grid:
     """The network method's own parameters, or else those of the steps after it."""
-    prefix = f"{method_of(row)}."
+    prefix = f"{method['network_method']}."
     return {
         key.removeprefix(prefix): values
         for key, values in method["grid"].items()
@@ -20,7 +19,7 @@ def grid_of(method: MethodSummary, row: str, *, own: bool) -> Grid:
 
 
 def parameters(grid: Grid) -> str:
-    def described(name: str, given: float | Sequence[float]) -> str:
+    def described(name: str, given: float | Sequence[float | str]) -> str:
         values = sorted(given) if isinstance(given, Sequence) else [given]
         if len(values) > 5:
             return f"{name}: {len(values)} values from {plain(values[0])} to {plain(values[-1])}"

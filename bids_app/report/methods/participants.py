@@ -1,14 +1,13 @@
 """Who was analysed, who was excluded, and what was missing."""
 
-import re
 from collections.abc import Iterator
 
 from bids_app.report.findings import Findings
-from bids_app.report.words import counted, exclusion_reason, listed, number
+from bids_app.report.words import counted, listed, number
 
-_EQUALISED = {  # what the screening's notices say, and how a paper would
-    r"every sample is cut to (\d+) volumes": "every scan was truncated to {} volumes",
-    r"only the first (\d+) of each sample's runs": "only the first {} of the runs were used",
+_EQUALISED = {
+    "runs": "only the first {} of the runs were used",
+    "volumes": "every scan was truncated to {} volumes",
 }
 
 
@@ -40,9 +39,7 @@ def _exclusions(findings: Findings) -> Iterator[str]:
         return
     lost = steps["people"].sum()
     reasons = "; ".join(
-        f"{_lower(exclusion_reason(reason))} (n = {people:,}"
-        + f", {counted(scans, 'scan')}" * (not alike)
-        + ")"
+        f"{_lower(reason)} (n = {people:,}" + f", {counted(scans, 'scan')}" * (not alike) + ")"
         for reason, people, scans in steps[["reason", "people", "scans"]].to_numpy()
     )
     yield (
@@ -88,8 +85,6 @@ def _missing(findings: Findings) -> Iterator[str]:
             f"One or more regions were missing from {counted(lacking, 'scan')}; their edges were "
             f"set to {value}."
         )
-    for notice in findings.summary["notices"]:
-        for pattern, prose in _EQUALISED.items():
-            if found := re.search(pattern, notice):
-                done = prose.format(found[1])
-                yield f"Because the amount of data was associated with the outcome, {done}."
+    for amount, count in findings.summary.get("equalised", {}).items():
+        done = _EQUALISED[amount].format(count)
+        yield f"Because the amount of data was associated with the outcome, {done}."

@@ -25,6 +25,8 @@ def validation(findings: Findings, cite: Bibliography) -> Iterator[str]:
             sizes = findings.in_order(tested).groupby("true")["participant_id"].nunique()
             counts = "; ".join(f"{class_name(name)}, n = {n:,}" for name, n in sizes.items())
             yield f"The classes in the test set were: {counts}."
+    elif summary["cv"] == "custom":
+        yield f"Performance was estimated on the splits of {summary['splitter']}."
     else:
         yield (
             f"Performance was estimated by {outer} cross-validation{repeated(summary['repeats'])}."
@@ -86,12 +88,12 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
     )
     if len(results.calibration):
         yield "Calibration was assessed with the Brier score and a calibration plot."
-    factor = "a factor of 2" if findings.widening == 2 else "√2"
+    factor = "a factor of 2" if summary["widening"] == 2 else "√2"
     widened = f", widened by {factor} to allow for variation between training sets"
     yield (
         "Approximate 95% confidence intervals came from a bootstrap over "
         f"{'groups of related scans' if 'groups' in summary else 'participants'}"
-        f"{widened * ('test_set' not in summary)}."
+        f"{widened if summary['widening'] > 1 else ''}."
     )
     if count := summary["permutations"]:
         within = " within sites" * (len(summary["sites"]) > 1)
@@ -100,7 +102,7 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
             f"permutations of the labels{within}{cite('permutations')}."
         )
     if len(results.comparisons):
-        corrected = summary["cv"] == "kfold"
+        corrected = not (results.comparisons["test"] == "paired bootstrap").any()
         test = f"corrected resampled t-test{cite('corrected')}" if corrected else "paired bootstrap"
         yield f"Models were compared with a {test}, with Holm's correction{cite('holm')}."
     if len(findings.sites) > 1:

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 
 from bids_app.report.plots import style
 from bids_app.report.plots.style import GREY, SINGLE, Sheet, styled
-from bids_app.report.words import class_name, counted, exclusion_reason
+from bids_app.report.words import class_name, counted
 
 _MOST_REASONS = 10
 _STEM, _INDENT, _PAD, _GAP = 30, 52, 6, 12
@@ -50,10 +50,7 @@ def plot_flow(flow: pd.DataFrame, classes: Mapping[str, int] | None = None) -> F
 
     sizes = [f"{class_name(name)} (n = {count:,})" for name, count in (classes or {}).items()]
     lost = [f"Excluded: {size(found[1] - analysed[1], found[2] - analysed[2])}"]
-    lost += [
-        f"{exclusion_reason(reason)} ({size(people, scans, short=True)})"
-        for reason, people, scans in steps
-    ]
+    lost += [f"{reason} ({size(people, scans, short=True)})" for reason, people, scans in steps]
     boxes = [
         (2, [f"With data: {size(*found[1:])}"]),
         (_INDENT, lost),

@@ -4,7 +4,7 @@ from math import isfinite
 
 from bids_app.report.findings import SIGNIFICANT, Findings
 from bids_app.report.page import Block, Section, Text, Tiles
-from bids_app.report.rows import CLINICAL, atlas_of, label
+from bids_app.report.rows import CLINICAL, label
 from bids_app.report.words import (
     METRICS,
     capital,
@@ -157,6 +157,8 @@ def _validation(findings: Findings) -> str:
             f"The model was trained on {split['n_training']:,} of them, and tested once on the "
             f"{split['n_test']:,} with {split['condition']}"
         )
+    elif summary["cv"] == "custom":
+        how = f"Performance was estimated on the splits of {summary['splitter']}"
     elif summary["cv"] == "site":
         how = "Each site in turn was held out, and the model was trained on the other sites"
     elif summary["cv"] == "loo":
@@ -195,7 +197,7 @@ def _among_methods(findings: Findings) -> str:
             said += f" Pearson correlation, the usual reference, scored {findings.stated('pc')}."
         return said
     how = "selected one of" if lead == "best" else "weighted and combined"
-    kinds = "networks" if atlas_of(methods[0]) else "network methods"
+    kinds = "networks" if findings.has_several_atlases else "network methods"
     said = (
         f'Each training set {how} the {len(methods)} {kinds} (the row "{lead}" below), so '
         "the score accounts for having tried several."
@@ -212,6 +214,8 @@ def _among_methods(findings: Findings) -> str:
 
 
 def model_to_apply(findings: Findings) -> str:
+    if findings.lead in findings.summary.get("unsavable", ()):
+        return "The model needs your own code, so it is not among the saved files."
     if findings.lead != "best":
         return f"The model saved for use on new data is model-{findings.lead}."
     if not (method := findings.summary.get("best_method")):  # `best` has no model of its own

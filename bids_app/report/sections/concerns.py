@@ -9,7 +9,7 @@ from bids_app.report.confounding import motion_p, site_p
 from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
 from bids_app.report.page import Block, Concern, Notes, Section, Text
 from bids_app.report.regions import region_label
-from bids_app.report.rows import label, method_of
+from bids_app.report.rows import label
 from bids_app.report.words import class_name, counted, fixed, listed, number, p_is, percent, plain
 
 MANY_EXCLUDED = 0.1  # of everyone, or of one class
@@ -32,9 +32,8 @@ def section(findings: Findings) -> Section:
             0, Text(f"The automatic checks raised no {'serious ' * bool(found)}warnings.")
         )
     notices = [*findings.about.get("notices", []), *findings.summary.get("notices", [])]
-    said = tuple(concern.title for concern in found)
-    if notes := [notice for notice in dict.fromkeys(notices) if not notice.startswith(said)]:
-        blocks.append(Notes(notes))
+    if notices:
+        blocks.append(Notes(list(dict.fromkeys(notices))))
     return Section("concerns", "Before you trust it", blocks)
 
 
@@ -46,7 +45,7 @@ def _protocol(findings: Findings) -> Iterator[Concern]:
             "methods that learn from the cohort saw the test scans. Use this only to compare with "
             "papers that did the same; run again without it to estimate performance on new data.",
         )
-    if not findings.about.get("labels", {}).get("one_person_per_file"):
+    if findings.is_external or not findings.about.get("labels", {}).get("one_person_per_file"):
         return
     risk = "Someone with two files may be in both training and test sets, which biases the scores."
     if findings.screened:
@@ -79,11 +78,13 @@ def _site(findings: Findings) -> Iterator[Concern]:
         return
     if (p := site_p(findings)) < SIGNIFICANT:
         what = f"{findings.target} differs" if findings.regress else "The class proportions differ"
-        advice = (
-            "Whole sites were held out, so recognising a site cannot help."
-            if findings.summary["cv"] == "site"
-            else "A model can then score well by recognising the scanner. Check with --cv site."
-        )
+        advice = "A model can then score well by recognising the scanner. Check with --cv site."
+        if findings.summary["cv"] == "site":
+            advice = "Whole sites were held out, so recognising a site cannot help."
+        elif findings.is_external:
+            advice = (
+                "A model can then score well by telling the scanners apart. See each site's score."
+            )
         yield Concern(
             "The target is confounded with site.", f"{what} by site ({p_is(p)}). {advice}"
         )
@@ -127,7 +128,10 @@ def _motion(findings: Findings) -> Iterator[Concern]:
 
 def _edges(findings: Findings) -> Iterator[Concern]:
     # Pearson correlation shows the effect of motion most plainly.
-    method = min(findings.network_methods, key=lambda name: method_of(name) != "pc")
+    methods = findings.network_methods
+    if not methods:
+        return
+    method = min(methods, key=lambda name: findings.details(name)["network_method"] != "pc")
     rows = rows_of(findings.results.motion, method)
     people = findings.samples.dropna(subset="mean_fd")["participant_id"].nunique()
     if not rows["edges"].sum() or people < 4:

@@ -10,7 +10,6 @@ from bids_app.report.edge_weights import meaning_of
 from bids_app.report.findings import Findings
 from bids_app.report.page import Absent, Block, Figure, Section, Text
 from bids_app.report.plots.matrices import colour_limit
-from bids_app.report.rows import method_of
 from bids_app.report.sections.cohort import BOXES
 from bids_app.report.words import class_name
 
@@ -27,8 +26,9 @@ def _means(findings: Findings, method: str) -> Iterator[Block]:
     if not means:
         yield Absent("No mean network was saved for this method.")
         return
-    meaning = meaning_of(method)
-    final = findings.final_parameters(method, prefix=f"{method_of(method)}.")
+    network_method = findings.details(method)["network_method"]
+    meaning = meaning_of(network_method)
+    final = findings.final_parameters(method, prefix=f"{network_method}.")
     yield Text(meaning.sentence + f" Shown at the saved model's settings: {final}." * bool(final))
     regions = findings.regions(method) if meaning.node == "Region" else None
     plot = partial(plots.plot_matrix, regions=regions, node=meaning.node)

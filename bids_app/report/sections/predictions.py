@@ -16,7 +16,7 @@ def section(findings: Findings) -> Section:
     blocks: list[Block] = [findings.switched(lambda *chosen: list(_panel(*chosen)))]
     if len(findings.sites) < 2:
         blocks.append(Absent("There are no results by site: there is one site, or none was given."))
-    if findings.results.permutations.empty:
+    if findings.results.permutations.empty and not findings.is_external:
         blocks.append(Absent("No permutation test was run; add one with --permutations 1000."))
     return Section("predictions", "Predictions", blocks)
 
@@ -25,7 +25,7 @@ def _panel(findings: Findings, method: str) -> Iterator[Block]:
     results = findings.results
     if findings.regress:
         yield _predicted(findings, method)
-    else:
+    elif findings.samples["true"].nunique() == len(findings.classes):
         yield from (_roc(findings, method), _confusion(findings, method))
     if len(rows_of(results.calibration, method)):
         yield _calibration(findings, method)
@@ -50,7 +50,10 @@ def _roc(findings: Findings, method: str) -> Figure:
         + f". Closer to the top left is better. {curve} band is an approximate 95% CI at "
         "each point.",
         lambda: plots.plot_roc(
-            findings.results.predictions, findings.classes, method, widening=findings.widening
+            findings.results.predictions,
+            findings.classes,
+            method,
+            widening=findings.summary["widening"],
         ),
     )
 

@@ -23,6 +23,8 @@ MINOR = ("accuracy", "within_site_auc", "precision", "f1", "youden")
 
 
 def section(findings: Findings) -> Section:
+    if findings.is_external:
+        return Section("scores", "Performance", list(_tables(findings)))
     blocks: list[Block] = [_side_by_side(findings), *_tables(findings), _comparisons(findings)]
     return Section("scores", "Performance", blocks)
 

@@ -1,1 +1,1 @@
-"""The stages, in order: find, plan and extract, screen, evaluate, write and report."""
+"""The stages, in order: find, plan and extract, limits, assemble, evaluate, write and report."""

@@ -5,12 +5,12 @@ import time
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
-from bids_app.errors import UsageError
+from bids_app.errors import UsageError, counted
 from bids_app.outputs.dataset import describe_atlas, describe_dataset
 from bids_app.parallel import release_memory, run_tasks
 from bids_app.parallel.progress import progress
 from bids_app.records.scan import Scan
-from bids_app.workflows.exclusions import LeftOut, counted, grouped
+from bids_app.workflows.exclusions import LeftOut, grouped
 from bids_app.workflows.reuse import check_same_dataset
 from bids_app.workflows.series import Extracted, series_of
 from bids_app.workflows.stages.plan import Plan, is_ready_made
@@ -34,14 +34,14 @@ def extract(plans: Sequence[Plan], *, save: bool = True, copy: bool = True) -> l
     started = time.monotonic()
     save_all = save and (copy or plans[0].from_images)
     saving = {
-        s for p in plans for s in p.study.scans if save_all or (save and not is_ready_made([s]))
+        s for p in plans for s in p.inventory.scans if save_all or (save and not is_ready_made([s]))
     }
     for recipe in (plan.recipe for plan in plans if not plan.recipe.options.overwrite):
         check_same_dataset(recipe.names, recipe.input_dir, {scan.participant for scan in saving})
     for recipe in (plan.recipe for plan in plans if save):
         describe_dataset(recipe.names.root, recipe.input_dir)
         describe_atlas(recipe.names.root, recipe.atlas.name, recipe.atlas.description)
-    together = grouped(plans, lambda plan: plan.study)  # the atlases of one set of images
+    together = grouped(plans, lambda plan: plan.inventory)  # the atlases of one set of images
     outcomes = [each for same in together for each in _outcomes(same, saving)]
     release_memory()  # of the tables as they were read
     if reused := sum(isinstance(each, Extracted) and each.reused for each in outcomes[0]):
@@ -51,18 +51,22 @@ def extract(plans: Sequence[Plan], *, save: bool = True, copy: bool = True) -> l
 
 
 def _outcomes(plans: Sequence[Plan], saving: Container[Scan]) -> list[list[Outcome]]:
-    study, tables, recipes = plans[0].study, plans[0].tables, [plan.recipe for plan in plans]
-    # Where the labels give the motion, `screen` judges that figure in place of the scan's own.
+    inventory, tables, recipes = (
+        plans[0].inventory,
+        plans[0].tables,
+        [plan.recipe for plan in plans],
+    )
+    # Where the labels give the motion, `keep_usable` judges that figure in place of the scan's own.
     limits = replace(recipes[0].options.limits, max_mean_fd=0)
     lenient = [replace(each, options=replace(each.options, limits=limits)) for each in recipes]
     tasks = (
-        (lenient if s in study.stated_motion else recipes, s, tables.pop(s, None), s in saving)
-        for s in study.scans
+        (lenient if s in inventory.stated_motion else recipes, s, tables.pop(s, None), s in saving)
+        for s in inventory.scans
     )
     images = plans[0].from_images
-    saves_tables = not images and any(scan in saving for scan in study.scans)
+    saves_tables = not images and any(scan in saving for scan in inventory.scans)
     outcomes: list[list[Outcome]] = [[] for _ in plans]
-    with progress("Region series", len(study.scans)) as advance:
+    with progress("Region series", len(inventory.scans)) as advance:
         for by_atlas in run_tasks(series_of, tasks, processes=saves_tables, remote=images):
             for own, each in zip(outcomes, by_atlas, strict=True):
                 if isinstance(each, Extracted):

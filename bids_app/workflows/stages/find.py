@@ -1,92 +1,105 @@
-"""The first stage: who and what there is."""
+"""The first stage: which scans there are, whose they are, and which have their labels."""
 
 import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from typing import cast
 
 import pandas as pd
 
 from bids_app.atlases.load import load_atlas
-from bids_app.errors import UsageError
+from bids_app.errors import UsageError, counted
+from bids_app.evaluation.study import LabelReader
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.found import Found
-from bids_app.inputs.labels import Labels, read_labels
-from bids_app.inputs.options import LabelOptions
-from bids_app.outputs.files import plain
+from bids_app.inputs.labels import read_folder_labels
+from bids_app.labels.options import MATCHING_OPTIONS, LabelOptions
+from bids_app.labels.read import Labels
 from bids_app.outputs.results import frame_bytes
-from bids_app.outputs.tsv import MISSING
-from bids_app.records.columns import OWN
-from bids_app.records.flow import Kind
-from bids_app.records.provenance import InputRecord, LabelsRecord, Provenance
+from bids_app.records.notice import log_notices
+from bids_app.records.provenance import InputRecord, Provenance
 from bids_app.records.scan import Scan
-from bids_app.workflows.exclusions import LeftOut, counted
+from bids_app.workflows.exclusions import LeftOut
 from bids_app.workflows.settings import Source
 
 log = logging.getLogger(__name__)
 
-IDENTITY = ["participant_id", "session_id", "task"]  # runs that share these are one sample
-
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Inventory:
+    """The scans to read, before any is opened."""
+
     found: Found
     scans: tuple[Scan, ...]  # those that go on
     left_out: tuple[LeftOut, ...]
     about: Provenance
-    labels: pd.DataFrame = field(default_factory=pd.DataFrame)  # a row for each scan, if read
-    positive_class: str | None = None
-    # Mean framewise displacement from the labels. That of --motion-column wins over a scan's own.
-    stated_motion: dict[Scan, float] = field(default_factory=dict)
+    labels: Labels | None = None  # the participant level reads none
+    read_labels: LabelReader | None = None  # reads them again, with other options
+    # Mean framewise displacement from the labels.
+    stated_motion: dict[Scan, float] = field(default_factory=dict)  # replaces a scan's own
     spare_motion: dict[Scan, float] = field(default_factory=dict)  # for scans that have none
-    others: tuple["Study", ...] = ()  # for each further atlas, where each has its own tables
+    others: tuple["Inventory", ...] = ()  # for each further atlas, where each has its own tables
+
+    @cached_property
+    def label_rows(self) -> dict[Scan, int]:
+        return {scan: row for row, scan in enumerate(self.found.scans)}
 
     def listing(self) -> str:
-        table = self.labels.rename(columns=lambda name: name.removeprefix(OWN))
-        table = table.loc[:, ~table.columns.duplicated()]
-        return frame_bytes(table.replace(MISSING, None)).decode().rstrip("\n")
+        """The scans and their labels, as tab-separated text."""
+        assert self.labels
+        table = pd.concat([self.labels.table, self.labels.columns], axis="columns")
+        if table["mean_fd"].isna().all():
+            table = table.drop(columns="mean_fd")
+        return frame_bytes(table.loc[:, ~table.columns.duplicated()]).decode().rstrip("\n")
 
 
 def search(source: Source, options: LabelOptions) -> Found:
     atlas = next(iter(source.atlases), None)
-    size = len(load_atlas(atlas).regions) if atlas else None
-    return find_scans(
+    found = find_scans(
         source.root,
         source.selection,
         labels=options,
         ignore=source.ignore,
         atlas=atlas,
-        n_regions=size,
+        n_regions=len(load_atlas(atlas).regions) if atlas else None,
     )
+    indexed = tuple(scan for scan in found.scans if scan.path in source.indexed)
+    return replace(found, scans=indexed) if indexed else found
 
 
-def find(source: Source, options: LabelOptions, *, need_target: bool = True) -> Study:
+def find(source: Source, options: LabelOptions, *, need_target: bool = True) -> Inventory:
     """The scans and their labels."""
-    return _for_each_atlas(source, lambda each: _labelled(each, options, need_target))
+    return _for_each_atlas(source, partial(_labelled, options=options, need_target=need_target))
 
 
-def find_unlabelled(source: Source, options: LabelOptions) -> Study:
+def find_unlabelled(source: Source, options: LabelOptions) -> Inventory:
     """The scans alone. The labels serve only to say whose each file is."""
-    return _for_each_atlas(source, lambda each: _unlabelled(each, options))
+    return _for_each_atlas(source, partial(_unlabelled, options=options))
 
 
-def _for_each_atlas(source: Source, finder: Callable[[Source], Study]) -> Study:
-    study = finder(source)
-    if study.scans[0].kind == "image":
-        return study
-    others = tuple(finder(replace(source, atlases=(atlas,))) for atlas in source.atlases[1:])
-    if len({(each.scans[0].path, each.scans[0].columns) for each in (study, *others)}) <= len(
-        others
-    ):
+def sample_key(scan: Scan) -> tuple[str, str | None, str | None]:
+    """Runs that share it are joined into one sample."""
+    return scan.participant, scan.session, scan.task
+
+
+def _for_each_atlas(source: Source, list_scans: Callable[[Source], Inventory]) -> Inventory:
+    first = list_scans(source)
+    if first.scans[0].kind == "image":  # every atlas is extracted from the same images
+        return first
+    others = tuple(list_scans(replace(source, atlases=(atlas,))) for atlas in source.atlases[1:])
+    tables = {(each.scans[0].path, each.scans[0].columns) for each in (first, *others)}
+    if len(tables) < 1 + len(others):
         raise UsageError(
             f"--atlas names several, but the tables in {source.root} are not there for each of "
-            "them. Give the one that they were made with, or give images."
+            "them. Give the one that they were made with, or give images.",
+            option="atlas",
         )
-    return replace(study, others=others)
+    return replace(first, others=others)
 
 
-def _unlabelled(source: Source, options: LabelOptions) -> Study:
+def _unlabelled(source: Source, options: LabelOptions) -> Inventory:
     found = search(source, options)
     log.info(
         "Found %s of %s in %s (%s).",
@@ -99,45 +112,48 @@ def _unlabelled(source: Source, options: LabelOptions) -> Study:
         log.info("%s", notice)
     unusable = tuple(LeftOut(each.path, each.participant, each.reason) for each in found.unusable)
     record = cast(InputRecord, {"format": found.layout, "path": str(found.root), **found.about})
-    return Study(found, found.scans, unusable, {"input": record})
+    return Inventory(found, found.scans, unusable, {"input": record})
 
 
-def _labelled(source: Source, options: LabelOptions, need_target: bool) -> Study:
-    study = _unlabelled(source, options)
-    found = study.found
-    labels = read_labels(found, options, need_target=need_target)
+def _labelled(source: Source, options: LabelOptions, need_target: bool) -> Inventory:
+    inventory = _unlabelled(source, options)
+    found = inventory.found
+    read_labels = _label_reader(found, options)
+    labels = read_labels(options, need_target)
     if need_target:
         _log(labels)
-    kinds: dict[bool, Kind] = {True: "not_chosen", False: "unlabelled"}
     unlabelled = [
-        LeftOut(found.root / file, person.removeprefix("sub-"), reason, kinds[unwanted], true)
-        for file, person, reason, unwanted, true in labels.exclusions.to_numpy()
+        LeftOut(scan.path, scan.participant, why["reason"], why["kind"], why["cause"], why["true"])
+        for row, why in labels.exclusions.iterrows()
+        for scan in [found.scans[cast(int, row)]]
     ]
-    record = {
-        "source": labels.source,
-        "site_column": labels.site_column,
-        "motion_column": labels.motion_column,
-        "group_column": labels.group_column,
-        "likely_site_columns": labels.likely_site_columns,
-        "one_person_per_file": labels.one_person_per_file,
-    }
-    notices = [*found.notices, *labels.notices]
-    about = study.about | {"labels": cast(LabelsRecord, plain(record)), "notices": notices}
-    left_out = (*study.left_out, *unlabelled)
-    study = Study(found, labels.scans, left_out, about, labels.table, labels.positive_class)
-    if options.motion_column:
-        return replace(study, stated_motion=labels.limited_motion)
-    return replace(study, spare_motion=labels.limited_motion)
+    motion = labels.table["mean_fd"].dropna() if labels.motion_is_limited else pd.Series()
+    motion_by_scan = {found.scans[row]: motion[row] for row in motion.index}
+    notices = [*found.notices, *(notice.text for notice in labels.reader.source.notices)]
+    return Inventory(
+        found=found,
+        scans=tuple(found.scans[row] for row in labels.table.index),
+        left_out=(*inventory.left_out, *unlabelled),
+        about=inventory.about | {"labels": labels.record, "notices": notices},
+        labels=labels,
+        read_labels=read_labels,
+        stated_motion=motion_by_scan if options.motion_column else {},
+        spare_motion={} if options.motion_column else motion_by_scan,
+    )
 
 
-def sample_key(scan: Scan) -> tuple[str, str | None, str | None]:
-    return scan.participant, scan.session, scan.task
+def _label_reader(found: Found, first_options: LabelOptions) -> LabelReader:
+    """Whatever a later reading asks for, rows are matched to scans as they were at first."""
+    matching = {name: getattr(first_options, name) for name in MATCHING_OPTIONS}
+    read = cache(partial(read_folder_labels, found))
+    return lambda options, need_target: read(replace(options, **matching), need_target)
 
 
 def _log(labels: Labels) -> None:
+    log_notices([*labels.reader.source.notices, *labels.notices])
     counts = Counter(labels.table["target"])
-    sizes = ", ".join(f"{name} ({counts[name]})" for name in labels.classes) or len(labels.scans)
-    positive = f" The positive class is {labels.positive_class}." * (len(labels.classes) == 2)
-    for notice in labels.notices:
-        log.info("%s", notice)
-    log.info("Scans with labels: %s.%s", sizes, positive)
+    sizes = ", ".join(f"{name} ({counts[name]})" for name in labels.classes)
+    text = f"Scans with labels: {sizes or len(labels.table)}."
+    if len(labels.classes) == 2:
+        text += f" The positive class is {labels.positive_class}."
+    log.info("%s", text)

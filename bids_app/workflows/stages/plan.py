@@ -8,8 +8,7 @@ from pathlib import Path
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import ATLASES, DEFAULT_ATLAS, DEFAULT_CIFTI_ATLAS
 from bids_app.atlases.load import load_atlas, series_atlas
-from bids_app.errors import DataError, UsageError
-from bids_app.inputs.names import listed
+from bids_app.errors import DataError, UsageError, listed
 from bids_app.inputs.parcellation import Parcellation, mismatched
 from bids_app.inputs.series import Series
 from bids_app.outputs.files import read_json
@@ -22,7 +21,7 @@ from bids_app.workflows.exclusions import LeftOut
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.series import Recipe, read_table
 from bids_app.workflows.settings import Extraction, RegionOptions
-from bids_app.workflows.stages.find import Study
+from bids_app.workflows.stages.find import Inventory
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ ChooseAtlas = Callable[[Parcellation | None, RegionOptions], Atlas]
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    study: Study
+    inventory: Inventory
     recipe: Recipe
     tables: Tables  # those that had to be read
     parcellation: Parcellation | None  # that of the tables
@@ -45,24 +44,26 @@ class Plan:
 
     @property
     def ready_made(self) -> bool:
-        return is_ready_made(self.study.scans)
+        return is_ready_made(self.inventory.scans)
 
 
-def plan(study: Study, options: Extraction, choose_atlas: ChooseAtlas | None = None) -> list[Plan]:
+def plan(
+    inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas | None = None
+) -> list[Plan]:
     """One for each atlas. Tables are read here, as they say what the regions are."""
     atlases = options.regions.atlases or (None,)
-    studies = (study, *study.others) if study.others else [study] * len(atlases)
+    inventories = (inventory, *inventory.others) if inventory.others else [inventory] * len(atlases)
     plans = [
         _plan(each, replace(options, regions=replace(options.regions, atlas=atlas)), choose_atlas)
-        for each, atlas in zip(studies, atlases, strict=True)
+        for each, atlas in zip(inventories, atlases, strict=True)
     ]
     if len(names := {each.recipe.atlas.name for each in plans}) < len(plans):
         raise UsageError(f"Two files of --atlas have the same name ({listed(names)}). Rename one.")
     return plans
 
 
-def _plan(study: Study, options: Extraction, choose_atlas: ChooseAtlas | None) -> Plan:
-    scans = study.scans
+def _plan(inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas | None) -> Plan:
+    scans = inventory.scans
     tables, parcellation = (
         ({}, None) if scans[0].kind == "image" else _read_tables(scans, options.output_dir)
     )
@@ -73,7 +74,9 @@ def _plan(study: Study, options: Extraction, choose_atlas: ChooseAtlas | None) -
     preset = READY_MADE if is_ready_made(scans) else options.signal.denoise
     desc = preset + (short_hash(options.variant) if options.variant else "")
     names = Names(options.output_dir, atlas.name, desc)
-    return Plan(study, Recipe(study.found.root, options, atlas, names), tables, parcellation)
+    return Plan(
+        inventory, Recipe(inventory.found.root, options, atlas, names), tables, parcellation
+    )
 
 
 def is_ready_made(scans: Sequence[Scan]) -> bool:

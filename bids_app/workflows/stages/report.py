@@ -1,114 +1,54 @@
 """The last stage: draws a finished analysis from its saved tables, and prints its outcome."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from bids_app.errors import NoInput
 from bids_app.outputs.analysis import AnalysisFolder
-from bids_app.outputs.files import text_bytes, write
+from bids_app.outputs.files import write
 from bids_app.parallel import prepare_aside, run_prepared
-from bids_app.records.provenance import Provenance
-from bids_app.records.results import Results
-from bids_app.report.findings import Findings
-from bids_app.report.methods import methods_markdown
-from bids_app.report.sections.answer import model_to_apply
-from bids_app.report.sections.concerns import raised
-from bids_app.workflows.links import REPORT, link_back, participant_pages, url
+from bids_app.report.files import METHODS, REPORT, methods_file, report_files
+from bids_app.report.terminal import summary_text
+from bids_app.workflows.links import link_back, participant_pages, url
 from bids_app.workflows.settings import Running, Settings
-
-SHOWN = (
-    "balanced_accuracy",
-    "accuracy",
-    "auc",
-    "sensitivity",
-    "specificity",
-    "brier",
-    "mae",
-    "r2",
-    "r",
-)
 
 
 def report(folder: AnalysisFolder, running: Running) -> int:
     """The results are safe on disk before any drawing starts."""
-    record = folder.record()
-    results = folder.results()
-    methods = text_bytes(methods_markdown(record["about"], results))
-    root, formats = folder.root, running.figure_formats
-    kinds = {Path(name).suffix[1:] for name in record.get("report", ())}
-    drawn = kinds >= {"html", *formats} and folder.is_drawn(REPORT)
-    if running.no_reports and not drawn:
-        if "html" in kinds or not folder.is_drawn("methods.md"):
-            folder.replace_report({"methods.md": methods})
-    elif running.reports_only or not drawn:
-        pages = participant_pages(root, record["about"])
-        urls = {name: url(page, folder.path) for name, page in pages.items()}
-        files = run_prepared(report_files, results, record["about"], formats, urls)
-        folder.replace_report({"methods.md": methods, **files})
-        link_back(root, pages.values())
-    write({root / "logs" / "CITATION.md": methods})
-    print("", _scores(results), *_advice(Findings(results, record["about"])), "", sep="\n")
+    record, results = folder.record(), folder.results()
+    about, formats = record["about"], running.figure_formats
+    methods = methods_file(results, about)
+    kinds_on_disk = {Path(name).suffix[1:] for name in record.get("report", ())}
+    is_drawn = kinds_on_disk >= {"html", *formats} and folder.is_drawn(REPORT)
+    if running.no_reports and not is_drawn:
+        if "html" in kinds_on_disk or not folder.is_drawn(METHODS):  # a damaged page must go
+            folder.replace_report(methods)
+    elif running.reports_only or not is_drawn:
+        pages = participant_pages(folder.root, about)
+        urls = {person: url(page, folder.path) for person, page in pages.items()}
+        folder.replace_report(run_prepared(report_files, results, about, formats, urls))
+        link_back(folder.root, pages.values())
+    write({folder.root / "logs" / "CITATION.md": methods[METHODS]})
+    print(f"\n{summary_text(results, about)}\n")
     print(f"Results: {folder.path}" if running.no_reports else f"Report: {folder.path / REPORT}")
     return 0
 
 
 def redraw(folder: AnalysisFolder, settings: Settings) -> int:
     """The analysis that the options name or, where they name none, every one."""
-    finished = [
-        path for path in sorted(folder.path.parent.glob("*")) if AnalysisFolder(path).record()
-    ]
-    named = settings.typed & {*settings.options(), "analysis_name"}
-    chosen = [path for path in finished if path == folder.path or not named]
+    siblings = sorted(folder.path.parent.glob("*"))
+    finished = [path for path in siblings if AnalysisFolder(path).record()]
+    names_one = settings.typed & {*settings.options(), "analysis_name"}
+    chosen = [path for path in finished if path == folder.path] if names_one else finished
     if not chosen:
-        others = f"--analysis-name one of {', '.join(path.name for path in finished)}"
-        raise NoInput(
-            f"There is no finished analysis in {folder.path} to redraw. "
-            + (f"Give {others}." if finished else "Run it without --reports-only first.")
-        )
-    for path in chosen:
-        with (each := AnalysisFolder(path)).claimed():
-            report(each, settings.running)
+        advice = "Run it without --reports-only first."
+        if finished:
+            advice = f"Give --analysis-name one of {', '.join(path.name for path in finished)}."
+        raise NoInput(f"There is no finished analysis in {folder.path} to redraw. {advice}")
+    for analysis in map(AnalysisFolder, chosen):
+        with analysis.claimed():
+            report(analysis, settings.running)
     return 0
-
-
-def _scores(results: Results) -> str:
-    metrics, summary = results.metrics, results.summary
-    metrics = metrics.sort_values(
-        "method", key=lambda name: name != summary["reported"], kind="stable"
-    )
-    positive = f"\nThe positive class is {summary.get('positive_class')}."
-    return metrics_table(metrics, summary["headline"]) + positive * ("positive_class" in summary)
-
-
-def metrics_table(metrics: pd.DataFrame, headline: str) -> str:
-    shown = pd.DataFrame({"method": metrics["method"], "n": metrics["n"]})
-    shown[headline] = metrics[headline]
-    if f"{headline}_low" in metrics:
-        ends = zip(metrics[f"{headline}_low"], metrics[f"{headline}_high"], strict=True)
-        shown["95% interval"] = [f"{a:.3f} to {b:.3f}" if pd.notna(a) else "n/a" for a, b in ends]
-    for name in (*SHOWN, "p_value"):
-        if name in metrics and metrics[name].notna().any():
-            shown[name] = metrics[name]
-    small = {"p_value": "{:.3g}".format}
-    return shown.to_string(
-        index=False, na_rep="n/a", float_format="{:.3f}".format, formatters=small
-    )
-
-
-def _advice(findings: Findings) -> Iterator[str]:
-    """What must reach someone who copies a score from the terminal, and opens no report."""
-    lead, several = findings.lead, findings.summary["combined"]
-    why = ": the top single method, picked after the fact, is optimistic" if several else ""
-    yield f"Report the row '{lead}'{why}."
-    yield model_to_apply(findings) if lead == "best" else f"For new data, use model-{lead}."
-    if several and lead != "best":
-        yield f"The model behind the row 'best' is model-{findings.summary.get('best_method')}."
-    if serious := [concern for concern in raised(findings) if concern.serious]:
-        yield "\nBefore you trust it:"
-        yield from (f"- {concern.title} {concern.text}" for concern in serious)
 
 
 def prepare_report(running: Running, *, brains: bool = False) -> None:
@@ -124,13 +64,3 @@ def _load_plots(brains: bool) -> None:
     figures.warm_up()
     if brains:
         outlines()
-
-
-def report_files(
-    results: Results, about: Provenance, formats: Sequence[str], pages: dict[str, str]
-) -> dict[str, bytes]:
-    from bids_app.report.group import group_report  # and so matplotlib
-
-    page = group_report(results, about, formats, pages)
-    figures = {f"figures/{name}": data for name, data in page.figures.items()}
-    return {**figures, REPORT: text_bytes(page.html)}

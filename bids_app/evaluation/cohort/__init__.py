@@ -1,0 +1,1 @@
+"""Who is analysed: typed labels, exclusions, related scans, and the checks for confounds."""

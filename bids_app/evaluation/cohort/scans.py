@@ -1,0 +1,107 @@
+"""A cohort's series under one atlas, and the rules for missing regions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bids_app.errors import DataError, Excluded
+from bids_app.evaluation.catalogue import DEFAULT_METHOD
+from bids_app.evaluation.methods.packed import packed
+from bids_app.evaluation.methods.ready_made import Matrix, ReadyMade, method_for
+from bids_app.networks.method import GridStep
+from bids_app.records.arrays import Indices, Mask
+from bids_app.records.sample import Sample
+
+MOST_SAMPLES_MISSING = 0.1  # a region that more samples lack is left out for everyone
+MOST_REGIONS_MISSING = 0.2  # a sample that lacks more of the other regions is excluded
+# Scans of a larger atlas are recognised by fewer, evenly spaced regions.
+MOST_FINGERPRINT_REGIONS = 450
+ENOUGH_FINGERPRINT_REGIONS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Scans:
+    samples: list[Sample]
+    regions: pd.DataFrame
+    dropped: Mask  # the regions that are left out for everyone
+
+    @property
+    def ready_made(self) -> bool:
+        return isinstance(self.samples[0], Matrix)
+
+    @property
+    def region_names(self) -> list[str]:
+        return list(self.regions["name"].astype(str))
+
+    @property
+    def dropped_names(self) -> list[str]:
+        return list(self.regions["name"][self.dropped].astype(str))
+
+    @property
+    def missing_counts(self) -> Indices:
+        """How many of the regions that are analysed each sample lacks."""
+        return np.array([sample.missing[~self.dropped].sum() for sample in self.samples], int)
+
+    def subset(self, rows: Indices) -> Self:
+        return replace(self, samples=[self.samples[row] for row in rows])
+
+    def without(self, regions: Mask) -> Self:
+        if not regions.any():
+            return self
+        samples = [sample.without(regions) for sample in self.samples]
+        return replace(self, samples=samples, dropped=regions)
+
+    @cached_property
+    def fingerprints(self) -> GridStep:
+        """The networks by which scans are recognised. The default method reuses them."""
+        samples = self.samples
+        if len(self.regions) > MOST_FINGERPRINT_REGIONS:
+            some = np.linspace(0, len(self.regions) - 1, ENOUGH_FINGERPRINT_REGIONS).astype(int)
+            cut = np.ix_(some, some) if self.ready_made else np.s_[:, some]
+            samples = [type(s)(tuple(run[cut] for run in s.runs), s.kept) for s in samples]
+        method = method_for(DEFAULT_METHOD, samples, self.ready_made)
+        if method.objection(samples, method.point):
+            method = ReadyMade()
+        (step,) = method.fit_grid(samples, [method.point], [np.arange(len(samples))])
+        return packed(step)
+
+
+def often_missing(samples: Sequence[Sample]) -> Mask:
+    """The regions to leave out for everyone."""
+    dropped = np.mean([sample.missing for sample in samples], axis=0) > MOST_SAMPLES_MISSING
+    if (~dropped).sum() < 2:
+        raise DataError("Nearly every region is constant or n/a in over 10% of the scans.")
+    return np.asarray(dropped)
+
+
+def check_regions(sample: Sample, dropped: Mask) -> None:
+    """Exclude a sample that lacks too many of the regions that are analysed."""
+    missing = sample.missing[~dropped]
+    if missing.mean() > MOST_REGIONS_MISSING:
+        raise Excluded(
+            f"{missing.sum()} of {len(missing)} regions are missing "
+            f"(over {MOST_REGIONS_MISSING:.0%})",
+            kind="regions",
+        )
+
+
+def refuse_copies(scans: Scans, labels: pd.DataFrame) -> None:
+    """A scan that is there twice would be tested on a model that has seen it, or count double."""
+    first_with: dict[bytes, int] = {}
+    for row, sample in enumerate(scans.samples):
+        for run in sample.runs:
+            digest = blake2b(np.nan_to_num(run.astype(np.float32)).tobytes()).digest()
+            first = first_with.setdefault(digest, row)
+            if first != row:
+                pair = labels.iloc[[first, row]]
+                raise DataError(
+                    f"{' and '.join(pair['file'])} hold identical data, so they cannot count as "
+                    "two independent scans. Remove one of them.",
+                    kind="copies",
+                    people=pair["participant_id"],
+                )

@@ -1,0 +1,1 @@
+"""Checks whether something other than the brain gives the target away."""

@@ -1,0 +1,40 @@
+"""The two protocols: ours, and the one that the methods' papers used."""
+
+from dataclasses import dataclass
+
+from bids_app.evaluation.catalogue import DEFAULT_METHOD
+
+
+@dataclass(frozen=True)
+class Protocol:
+    keeps_people_together: bool  # no split divides the scans of a person or a family
+    screens_confounds: bool
+    refits_networks: bool  # a method that learns from a cohort sees only the training scans
+    fills_missing_edges: bool  # with the training mean; otherwise they are 0
+    balances_classes: bool
+    # The defaults of these options:
+    methods: tuple[str, ...]
+    classifier: str
+    threshold: str
+
+
+RECOMMENDED = Protocol(
+    keeps_people_together=True,
+    screens_confounds=True,
+    refits_networks=True,
+    fills_missing_edges=True,
+    balances_classes=True,
+    methods=(DEFAULT_METHOD,),
+    classifier="auto",
+    threshold="inner",
+)
+AS_PUBLISHED = Protocol(
+    keeps_people_together=False,
+    screens_confounds=False,
+    refits_networks=False,
+    fills_missing_edges=False,
+    balances_classes=False,
+    methods=(),
+    classifier="svm",
+    threshold="zero",
+)

@@ -1,0 +1,1 @@
+"""From predictions and searches to the tables of `Results`."""

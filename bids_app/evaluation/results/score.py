@@ -1,0 +1,147 @@
+"""Scores a table of predictions, whether they come from cross-validation or from a saved model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bids_app.evaluation.analysis import Analysis
+from bids_app.evaluation.catalogue import CLINICAL, TEST_SET
+from bids_app.evaluation.cohort.cohort import Cohort
+from bids_app.evaluation.statistics.bootstrap import widening_of
+from bids_app.evaluation.statistics.comparisons import compare
+from bids_app.evaluation.statistics.demographics import demographics_table
+from bids_app.evaluation.statistics.metrics import metric_tables
+from bids_app.evaluation.statistics.subgroups import levels_of, subgroup_table
+from bids_app.formats.conditions import Condition
+from bids_app.formats.tables import fold
+from bids_app.labels.read import ONE_PERSON_PER_FILE
+from bids_app.records.exclusions import COLUMNS, count_flow
+from bids_app.records.results import Results, Summary
+
+
+def score(
+    predictions: pd.DataFrame,
+    cohort: Cohort,
+    analysis: Analysis,
+    kind: str,
+    reported: str,
+    test_to_train: float | None = None,
+) -> Results:
+    """Metrics with their intervals, comparisons and subgroups, and who was analysed.
+
+    `kind` is the kind of validation, and `reported` the row of the results to quote.
+    """
+    classes, seed = cohort.classes, analysis.random_seed
+    splits = predictions.loc[
+        predictions["method"] == reported, ["repeat", "fold"]
+    ].drop_duplicates()
+    # One split judges one fixed model, so only the people who were tested vary.
+    one_model = len(splits) == 1
+    sampling = TEST_SET if one_model else kind
+    summary = _summary(cohort, analysis, kind, reported, splits, widening_of(sampling))
+    results = Results(
+        summary,
+        predictions=predictions,
+        comparisons=compare(predictions, classes, sampling, seed, test_to_train=test_to_train),
+        subgroups=_subgroups(predictions, cohort, analysis, summary["widening"]),
+        demographics=_table_one(cohort, analysis),
+        quality=cohort.described(),
+        exclusions=cohort.exclusions[COLUMNS],
+        flow=count_flow(cohort.exclusions, cohort.labels),
+    )
+    return results.with_tables(
+        metric_tables(predictions, classes, seed, analysis.prevalence, one_model=one_model)
+    )
+
+
+def _summary(
+    cohort: Cohort,
+    analysis: Analysis,
+    kind: str,
+    reported: str,
+    splits: pd.DataFrame,
+    widening: float,
+) -> Summary:
+    classes = cohort.classes
+    summary: Summary = {
+        "target": analysis.target,
+        "regress": analysis.regress,
+        "n_samples": len(cohort),
+        "n_participants": len(set(cohort.groups.people)),
+        "sites": cohort.site_names,
+        "cv": kind,
+        "folds": int(splits["fold"].max()),
+        "repeats": splits["repeat"].nunique(),
+        "widening": widening,
+        "as_published": analysis.as_published,
+        "covariates": list(analysis.covariates),
+        "combined": False,
+        "reported": reported,
+        "permutations": analysis.permutations,
+        "random_seed": analysis.random_seed,
+        "chance": 1 / len(classes) if classes else 0,
+        "headline": "balanced_accuracy" if classes else "r2",
+        "dropped_regions": cohort.scans.dropped_names if cohort.atlases else [],
+        # The report has a concern of its own for the one that is left out here.
+        "notices": [each.text for each in cohort.notices if each.kind != ONE_PERSON_PER_FILE],
+        "methods": {},
+    }
+    if groups := cohort.groups.summary():
+        summary["groups"] = groups
+    if classes:
+        summary["classes"] = classes
+    if classes and len(classes) == 2:
+        summary["positive_class"] = classes[1]
+    if cohort.equalised:
+        summary["equalised"] = cohort.equalised
+    if analysis.prevalence:
+        summary["prevalence"] = analysis.prevalence
+    if analysis.include:
+        summary["include"] = list(analysis.include)
+    if analysis.subgroups:
+        summary["subgroups"] = list(analysis.subgroups)
+    return summary
+
+
+def _table_one(cohort: Cohort, analysis: Analysis) -> pd.DataFrame:
+    """The columns that options name, then site, motion and scan length."""
+    columns = {analysis.target: pd.Series(cohort.truth)} if analysis.regress else {}
+    seen = {fold(analysis.target)}
+    for name in (*_named_columns(analysis), "site", "mean_fd"):
+        if fold(name) in seen:
+            continue
+        seen.add(fold(name))
+        values = cohort.column(name)
+        if values.dtype == float and values.nunique() == 2 and not (values % 1).any():
+            codes = pd.Series(levels_of(values)).mask(values.isna())  # such as 1 and 2 for sex
+            values = codes.cat.remove_unused_categories()
+        columns[name] = values
+    volumes = "scan volumes" if "volumes" in columns else "volumes"
+    columns[volumes] = cohort.quality["volumes"].astype(float)
+    people = cohort.groups.people
+    return demographics_table(columns, cohort.truth, people, cohort.classes, analysis.target)
+
+
+def _named_columns(analysis: Analysis) -> Sequence[str]:
+    conditions = filter(None, [*analysis.include, analysis.test_set])
+    in_conditions = [Condition.parse(text).column for text in conditions]
+    return [
+        *analysis.covariates,
+        *analysis.clinical_predictors,
+        *analysis.subgroups,
+        *in_conditions,
+    ]
+
+
+def _subgroups(
+    predictions: pd.DataFrame, cohort: Cohort, analysis: Analysis, widening: float
+) -> pd.DataFrame:
+    if not analysis.subgroups:
+        return pd.DataFrame()
+    methods = predictions["method"]
+    predictions = predictions[(methods == CLINICAL) | ~methods.str.startswith("baseline-")]
+    # A number is cut into thirds among those who were tested.
+    tested = np.isin(np.arange(len(cohort)), predictions["sample"])
+    levels = {name: levels_of(cohort.column(name).where(tested)) for name in analysis.subgroups}
+    return subgroup_table(predictions, levels, cohort.classes, analysis.random_seed, widening)

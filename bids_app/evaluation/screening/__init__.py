@@ -1,1 +1,0 @@
-"""Checks made before any split: who is not independent, and what else gives the class away."""

@@ -1,0 +1,156 @@
+"""The permutation test.
+
+1. For each of N permutations, the labels are shuffled (`CrossValidation.shuffled`), and the whole
+   nested search is run on them: each training set chooses its own candidate and threshold.
+2. Each permutation gets the same headline score as the true labels do (`permuted_scores`).
+3. If b of them score at least as well as the true labels, p = (1 + b) / (1 + N) (`p_value`).
+
+Networks are costly and do not depend on the labels. So the N searches advance together, one
+candidate at a time, beside the search on the true labels.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_app.evaluation.search.nested import NestedSearch
+from bids_app.evaluation.search.trials import Trials, judge, outer_score
+from bids_app.evaluation.splitting.cross_validation import CrossValidation
+from bids_app.evaluation.splitting.splits import FINAL, Fold
+from bids_app.evaluation.steps.dataset import Dataset
+from bids_app.evaluation.steps.estimator import Advance, Estimator
+from bids_app.evaluation.steps.training import Schedule
+from bids_app.parallel import batches, run_tasks
+
+# These bound the memory of a batch of permutations that share their splits.
+INNER_SCORES_AT_ONCE = 2_000_000
+PERMUTATIONS_AT_ONCE = 256
+
+
+def p_value(observed: float, permuted: Sequence[float]) -> float:
+    """The true labels count as one of their own permutations, so p is never 0."""
+    as_good = sum(score >= observed for score in permuted)
+    return (1 + as_good) / (1 + len(permuted))
+
+
+def permuted_scores(
+    cv: CrossValidation, winners: Iterable[Mapping[str, Trials]]
+) -> dict[str, list[float]]:
+    """For each row of the results, its score in each permutation.
+
+    `winners` gives, for permutations 1, 2, ... in turn, each row's winning trials.
+    """
+    scores = defaultdict(list)
+    for permutation, rows in enumerate(winners, 1):
+        truth = cv.shuffled_truth(permutation)
+        for name, trials in rows.items():
+            score, _ = outer_score(trials, truth)
+            scores[name].append(score)
+    return dict(scores)
+
+
+class Attempt(NamedTuple):
+    """One candidate under one shuffle of the labels."""
+
+    trials: Trials
+    unconverged: int
+
+
+class PermutedSearches:
+    """The nested searches on shuffled labels. Permutations are numbered from 1."""
+
+    def __init__(self, search: NestedSearch, count: int) -> None:
+        self._search = search
+        self._numbers = range(1, count + 1)
+        self.winners: list[Trials] = [{} for _ in self._numbers]
+        self.unconverged = 0
+
+    def try_candidate(
+        self,
+        candidate: int,
+        estimator: Estimator,
+        data: Dataset,
+        folds: Sequence[Fold],
+        advance: Advance,
+    ) -> None:
+        """`data` holds the features that were made for these folds of the true labels."""
+        if self._search.cv.redraw:
+            attempts = self._on_redrawn_splits(candidate, estimator, data, folds)
+        else:
+            attempts = self._on_the_same_splits(candidate, estimator, data, folds)
+        for winners, attempt in zip(self.winners, attempts, strict=False):
+            for fold, trial in attempt.trials.items():
+                if trial.beats(winners.get(fold)):
+                    winners[fold] = trial
+            self.unconverged += attempt.unconverged
+            advance(len(attempt.trials))
+
+    def _on_redrawn_splits(
+        self, candidate: int, estimator: Estimator, data: Dataset, folds: Sequence[Fold]
+    ) -> Iterator[Attempt]:
+        """Each permutation has splits of its own, for which no features were made.
+
+        They reuse the features that were made for the final model, from the whole cohort. Those
+        never saw the labels.
+        """
+        if FINAL not in folds:
+            return iter(())
+        cv = self._search.cv.without_final_model()
+        attempt = partial(_try_with_own_splits, candidate, estimator, cv, self._search.nested)
+        tasks = ((data, number) for number in self._numbers)
+        return run_tasks(attempt, tasks, processes=True, remote=True)
+
+    def _on_the_same_splits(
+        self, candidate: int, estimator: Estimator, data: Dataset, folds: Sequence[Fold]
+    ) -> Iterator[Attempt]:
+        """Only the labels change, so a batch of permutations shares most of each fit."""
+        cv = self._search.cv
+        outer = [fold for fold in folds if fold != FINAL]
+        if not outer:
+            return iter(())
+        size = min(INNER_SCORES_AT_ONCE // (len(outer) * cv.targets.size) + 1, PERMUTATIONS_AT_ONCE)
+        attempt = partial(_try, candidate, estimator, data, outer, self._search.schedule(outer))
+        return chain.from_iterable(
+            attempt([cv.shuffled(number) for number in self._numbers[batch]])
+            for batch in batches(len(self._numbers), size)
+        )
+
+
+def _try_with_own_splits(
+    candidate: int,
+    estimator: Estimator,
+    cv: CrossValidation,
+    nested: bool,
+    data: Dataset,
+    number: int,
+) -> Attempt:
+    shuffled = cv.shuffled(number)
+    training_sets = shuffled.training_sets(nested)
+    schedule = Schedule(list(training_sets.values()), tasks=1)
+    (attempt,) = _try(candidate, estimator, data, list(training_sets), schedule, [shuffled])
+    return attempt
+
+
+def _try(
+    candidate: int,
+    estimator: Estimator,
+    data: Dataset,
+    folds: Sequence[Fold],
+    schedule: Schedule,
+    shuffles: Sequence[CrossValidation],
+) -> list[Attempt]:
+    """The candidate's trials in these folds, under each of these shuffles."""
+    labellings = np.array([shuffle.targets for shuffle in shuffles])
+    results = estimator.cross_validate(data, schedule, labellings, lambda _: None)
+    attempts = []
+    for shuffle, result in zip(shuffles, results, strict=True):
+        trials = {}
+        for fold, training, scores in zip(folds, schedule.sets, result.scores, strict=True):
+            trial = judge(candidate, shuffle, training, scores.inner, scores.test[training.tested])
+            trials[fold] = trial._replace(inner=np.empty(0))  # they would fill the memory
+        attempts.append(Attempt(trials, result.unconverged))
+    return attempts

@@ -1,0 +1,73 @@
+"""How one candidate did in one training set."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from bids_app.evaluation.scores import headline, rounded
+from bids_app.evaluation.splitting.cross_validation import CrossValidation
+from bids_app.evaluation.splitting.splits import FINAL, Fold
+from bids_app.evaluation.steps.calibrate import Calibration, Threshold
+from bids_app.evaluation.steps.training import TrainingSet
+from bids_app.records.arrays import AnyArray, Floats, Indices
+
+
+class Trial(NamedTuple):
+    """Its scores are samples x columns, after the threshold."""
+
+    candidate: int  # candidates are numbered strongest penalty first
+    merit: tuple[float, float]  # the inner score, and what breaks its ties
+    threshold: Threshold
+    inner: Floats  # of the training samples, from the inner folds; not kept for permutations
+    inner_sd: float
+    test: Floats
+    test_rows: Indices
+
+    def beats(self, other: "Trial | None") -> bool:
+        """A tie goes to the stronger penalty."""
+        return other is None or (self.merit, -self.candidate) > (other.merit, -other.candidate)
+
+    def calibration(self, cv: CrossValidation, train: Indices) -> Calibration | None:
+        """Scores give probabilities only where there are classes, and inner folds were run."""
+        if not (cv.n_classes and len(self.inner)):
+            return None
+        return Calibration.through(cv.truth[train], self.inner)
+
+
+Trials = dict[Fold, Trial]  # one for each training set
+
+
+def judge(
+    candidate: int, cv: CrossValidation, training: TrainingSet, inner: Floats, test: Floats
+) -> Trial:
+    """Set the threshold and rate the candidate, from its inner scores alone."""
+    truth = cv.truth[training.rows]
+    threshold = Threshold.at_zero(test.shape[1])
+    if cv.inner_threshold:
+        threshold = Threshold.between_classes(truth, inner)
+        inner = threshold.apply(inner)
+        test = threshold.apply(test)
+    inner = rounded(inner, not cv.n_classes)
+    test = rounded(test, not cv.n_classes)
+    test_rows = training.held_out[training.tested]
+    if not len(inner):
+        return Trial(candidate, (0, 0), threshold, inner, 0, test, test_rows)
+    merit = headline(truth, inner)
+    return Trial(candidate, merit, threshold, inner, float(inner.std()), test, test_rows)
+
+
+def outer_score(trials: Trials, truth: AnyArray) -> tuple[float, float]:
+    """The headline score and its tie-break: on each repeat's pooled test samples, then averaged."""
+    repeats = defaultdict(list)
+    for fold, trial in sorted(trials.items()):
+        if fold != FINAL:
+            repeats[fold.repeat].append(trial)
+    by_repeat = []
+    for folds in repeats.values():
+        rows = np.concatenate([trial.test_rows for trial in folds])
+        scores = np.concatenate([trial.test for trial in folds])
+        by_repeat.append(headline(truth[rows], scores))
+    # Rounded, so that the order of the sums cannot break a tie.
+    score, tie_break = np.mean(by_repeat, axis=0).round(12)
+    return float(score), float(tie_break)

@@ -1,0 +1,1 @@
+"""Splits of a cohort into training and test samples, and shuffles of its labels."""

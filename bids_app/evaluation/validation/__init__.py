@@ -1,1 +1,0 @@
-"""Folds, the nested search and permutations. Nothing here knows a particular step."""

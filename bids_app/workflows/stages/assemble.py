@@ -1,0 +1,133 @@
+"""The fourth stage: from usable runs to the Study that the engine takes."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_app.atlases.catalogue import ATLASES
+from bids_app.evaluation.methods.ready_made import Matrix
+from bids_app.evaluation.study import AtlasSamples, Origin, Study
+from bids_app.outputs.model import TrainingAtlas
+from bids_app.parallel import run_tasks
+from bids_app.workflows.exclusions import grouped, left_out_table
+from bids_app.workflows.reuse import content_checksum
+from bids_app.workflows.series import Extracted, load_sample
+from bids_app.workflows.settings import Settings
+from bids_app.workflows.stages.find import Inventory, sample_key
+from bids_app.workflows.stages.limits import UsableRuns
+
+AVERAGED = ("mean_", "tr", "voxel_size")  # how the names of such quality figures begin
+
+
+def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
+    inventory, samples = usable.plan.inventory, usable.samples
+    assert inventory.read_labels
+    first_files = [
+        (run.scan.path.relative_to(inventory.found.root).as_posix(), run.short_checksum)
+        for run, *_ in samples
+    ]
+    return Study(
+        atlases={name: _atlas_samples(runs) for name, runs in usable.by_atlas.items()},
+        scan_rows=[[inventory.label_rows[run.scan] for run in runs] for runs in samples],
+        read_labels=inventory.read_labels,
+        origin=Origin(
+            about=usable.provenance(settings.command),
+            options=settings.options(),
+            came_denoised=usable.plan.ready_made,
+            first_files=first_files,
+            holds_file=partial(_holds_file, settings.input_dir, settings.output_dir),
+        ),
+        analysis=settings.analysis,
+        quality=_quality(usable),
+        processing=[_processing(runs, inventory) for runs in samples],
+        exclusions=usable.exclusions,
+    )
+
+
+def unread_study(inventory: Inventory, settings: Settings) -> Study:
+    """With no series yet. That is enough to check the labels and to draw the folds."""
+    assert inventory.read_labels
+    samples = grouped(inventory.scans, sample_key)
+    return Study(
+        atlases={},
+        scan_rows=[[inventory.label_rows[scan] for scan in scans] for scans in samples],
+        read_labels=inventory.read_labels,
+        origin=Origin(inventory.about),
+        analysis=settings.analysis,
+        quality=pd.DataFrame(index=range(len(samples))),
+        processing=[""] * len(samples),
+        exclusions=left_out_table(inventory.left_out, inventory.found.root),
+    )
+
+
+def _atlas_samples(usable: UsableRuns) -> AtlasSamples:
+    atlas, tables = usable.plan.recipe.atlas, usable.plan.parcellation
+    samples = list(run_tasks(load_sample, zip(usable.samples)))
+    if usable.plan.inventory.scans[0].kind == "matrix":
+        samples = [Matrix(sample.runs, sample.kept) for sample in samples]
+    # A model keeps a copy of the user's own atlas, so that its folder is all that one needs.
+    own_files = atlas.files if atlas.geometry and atlas.name not in ATLASES else ()
+    record: TrainingAtlas = {
+        "name": atlas.name,
+        "digest": atlas.digest if atlas.geometry else None,
+        "file": own_files[0].name if own_files else None,
+        "header": {"names": tables.names, "atlas": tables.atlas} if tables else None,
+    }
+    files = {path.name: path.read_bytes() for path in own_files}
+    return AtlasSamples(samples, atlas.regions, record, files)
+
+
+def _holds_file(input_dir: Path, output_dir: Path, name: str, checksum: str) -> bool:
+    path = input_dir / name
+    return path.is_file() and content_checksum(path, output_dir).startswith(checksum)
+
+
+def _processing(runs: Sequence[Extracted], inventory: Inventory) -> str:
+    about = inventory.found.about
+    source = [about[key] for key in ("stage", "space") if key in about]
+    treatments = sorted({run.sidecar.get("Processing", "") for run in runs})
+    return "; ".join([*source, " | ".join(treatments)])
+
+
+def _quality(usable: UsableRuns) -> pd.DataFrame:
+    table = pd.DataFrame(map(_joined_quality, usable.samples))
+    was_censored = "fd_thresh" in usable.about["signal"] or np.any(table.get("censored_volumes"))
+    # Otherwise an earlier tool may have censored volumes, and a count of 0 would be a guess.
+    return table if was_censored else table.drop(columns=table.filter(like="censored").columns)
+
+
+def _joined_quality(runs: Sequence[Extracted]) -> dict[str, float]:
+    """Of each figure that all the runs have: the largest, the mean over volumes, or the sum."""
+    figures = [_run_quality(run) for run in runs]
+    volumes = [of_run.get("volumes", 1) for of_run in figures]
+    joined = {}
+    for name in figures[0]:
+        if not all(name in of_run for of_run in figures):
+            continue
+        values = [of_run[name] for of_run in figures]
+        if name.startswith(AVERAGED):
+            is_constant = len(set(values)) == 1
+            joined[name] = values[0] if is_constant else float(np.average(values, weights=volumes))
+        else:
+            joined[name] = max(values) if name.startswith("max_") else sum(values)
+    if "censored_volumes" in joined:
+        censored = joined["censored_volumes"]
+        joined["censored_share"] = censored / (censored + joined["volumes"])
+    return joined
+
+
+def _run_quality(run: Extracted) -> dict[str, float]:
+    sidecar = run.sidecar
+    figures = dict(sidecar["Quality"])
+    if "RepetitionTime" in sidecar:
+        figures["tr"] = sidecar["RepetitionTime"]
+    if "VoxelSize" in sidecar:
+        figures["voxel_size"] = sidecar["VoxelSize"]
+    if "CensoredVolumes" in sidecar:  # these include any that an earlier tool censored
+        figures["censored_volumes"] = len(sidecar["CensoredVolumes"]) - figures.get(
+            "dummy_scans", 0
+        )
+    return {name: value for name, value in figures.items() if value is not None}

@@ -1,0 +1,154 @@
+"""The third stage: which runs pass the quality limits, and what was applied to those that do."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from bids_app.errors import Excluded
+from bids_app.records.exclusions import log_exclusions
+from bids_app.records.provenance import AtlasRecord, Provenance, software_and_date
+from bids_app.signals.exclusion import apply_limits
+from bids_app.signals.options import ExclusionOptions
+from bids_app.workflows.exclusions import LeftOut, grouped, left_out_table
+from bids_app.workflows.series import Extracted
+from bids_app.workflows.settings import Extraction, Options, as_typed
+from bids_app.workflows.stages.extract import Outcome, StudySeries, check_options
+from bids_app.workflows.stages.find import sample_key
+from bids_app.workflows.stages.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class UsableRuns:
+    plan: Plan
+    runs: Sequence[Extracted]
+    left_out: Sequence[LeftOut]  # at any stage so far
+    about: Provenance
+    others: tuple[
+        "UsableRuns", ...
+    ] = ()  # the same samples in the same order, with further atlases
+
+    @property
+    def by_atlas(self) -> dict[str, "UsableRuns"]:
+        return {each.plan.recipe.atlas.name: each for each in (self, *self.others)}
+
+    @cached_property
+    def samples(self) -> list[list[Extracted]]:
+        """The runs that are joined into each network."""
+        return grouped(self.runs, lambda run: sample_key(run.scan))
+
+    @cached_property
+    def exclusions(self) -> pd.DataFrame:
+        """With each scan's class, where that is known."""
+        inventory = self.plan.inventory
+        targets = inventory.labels.table.get("target", ()) if inventory.labels else ()
+        target_of = dict(zip((scan.path for scan in inventory.scans), targets, strict=False))
+        left_out = (replace(s, true=target_of.get(s.path, s.true)) for s in self.left_out)
+        return left_out_table(left_out, inventory.found.root)
+
+    def provenance(self, command: str) -> Provenance:
+        about = software_and_date() | self.about
+        return about | {"command": command} if command else about
+
+
+def keep_usable(series: Sequence[StudySeries], limits: ExclusionOptions) -> UsableRuns:
+    """With several atlases, a sample is kept only if it passes with all of them."""
+    usable, *others = (_within_limits(of_atlas, limits) for of_atlas in series)
+    for other in others:
+        usable = _shared_with(usable, other)
+    if others:
+        about = usable.about | {"atlases": [each.about["atlas"] for each in (usable, *others)]}
+        aligned = tuple(_in_order_of(usable, other) for other in others)
+        usable = replace(usable, about=about, others=aligned)
+    if usable.about["not_applied"]:
+        log.info("Not applied: %s.", "; ".join(usable.about["not_applied"]))
+    log_exclusions(usable.exclusions)
+    return usable
+
+
+def describe_processing(runs: Sequence[Extracted], options: Extraction) -> Provenance:
+    """What really ran, for the log and the report."""
+    about: Provenance = {"signal": {}, "exclusion": {}}
+    skipped: Counter[tuple[str, str]] = Counter()  # runs, by option and reason
+    for run in runs:
+        met, unjudged = apply_limits(run.sidecar["Quality"], options.limits)
+        about["signal"] |= run.sidecar.get("Parameters", {})
+        about["exclusion"] |= met
+        skipped.update((run.sidecar["NotApplied"] | unjudged).items())
+    values = vars(options.signal) | vars(options.limits)
+    options_by_reason: dict[str, Options] = {}
+    for (option, reason), count in skipped.items():
+        share = "" if count == len(runs) else f", in {count} of {len(runs)} scans"
+        options_by_reason.setdefault(reason + share, {})[option] = values[option]
+    about["not_applied"] = [
+        f"{as_typed(names)} ({why})" for why, names in options_by_reason.items()
+    ]
+    notices = (notice for run in runs for notice in run.sidecar.get("Notices", ()))
+    about["notices"] = list(dict.fromkeys(notices))
+    return about
+
+
+def _within_limits(series: StudySeries, limits: ExclusionOptions) -> UsableRuns:
+    plan, inventory = series.plan, series.plan.inventory
+    outcomes = [
+        _judged(outcome, plan, limits) if isinstance(outcome, Extracted) else outcome
+        for outcome in series.outcomes
+    ]
+    check_options(outcomes)
+    runs = [outcome for outcome in outcomes if isinstance(outcome, Extracted)]
+    left_out = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
+
+    applied = describe_processing(runs, plan.recipe.options)
+    for notice in applied["notices"]:
+        log.info("%s", notice)
+    atlas = plan.recipe.atlas
+    atlas_record: AtlasRecord = {"name": atlas.name, "regions": len(atlas.regions)}
+    if atlas.citation:
+        atlas_record["citation"] = atlas.citation
+    about = inventory.about | applied | {"atlas": atlas_record}
+    about["notices"] = [*inventory.about.get("notices", ()), *applied["notices"]]
+    about["timings"] = {"Region series": round(series.seconds, 2)}
+    return UsableRuns(plan, runs, [*inventory.left_out, *left_out], about)
+
+
+def _judged(run: Extracted, plan: Plan, limits: ExclusionOptions) -> Outcome:
+    """The run with the motion that the labels give it, or why it is left out."""
+    inventory, quality = plan.inventory, run.sidecar["Quality"]
+    if run.scan in inventory.spare_motion:
+        quality = {"mean_fd": inventory.spare_motion[run.scan]} | quality
+    if run.scan in inventory.stated_motion:
+        quality = quality | {"mean_fd": inventory.stated_motion[run.scan]}
+    try:
+        _, unjudged = apply_limits(quality, limits)
+    except Excluded as error:
+        return LeftOut.because(run.scan, error)
+    refusal = plan.recipe.refusal(run.scan, unjudged)
+    return refusal or replace(run, sidecar=run.sidecar | {"Quality": quality})
+
+
+def _shared_with(usable: UsableRuns, other: UsableRuns) -> UsableRuns:
+    """Without the samples that the other atlas lacks."""
+    shared = {sample_key(run.scan) for run in other.runs}
+    failures = {scan.participant: scan for scan in other.left_out}
+    runs, lost = [], []
+    for run in usable.runs:
+        scan = run.scan
+        if sample_key(scan) in shared:
+            runs.append(run)
+            continue
+        no_table = LeftOut(scan.path, scan.participant, "it has no table.")
+        failure = failures.get(scan.participant, no_table)
+        reason = f"With the atlas {other.plan.recipe.atlas.name}: {failure.reason}"
+        lost.append(replace(failure, path=scan.path, reason=reason))
+    return replace(usable, runs=runs, left_out=[*usable.left_out, *lost])
+
+
+def _in_order_of(usable: UsableRuns, other: UsableRuns) -> UsableRuns:
+    samples = {sample_key(runs[0].scan): runs for runs in other.samples}
+    keys = (sample_key(runs[0].scan) for runs in usable.samples)
+    return replace(other, runs=[run for key in keys for run in samples[key]])
