@@ -12,16 +12,13 @@ from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.formats.tables import fold
 from bids_app.labels.columns import as_names
-from bids_app.labels.options import LabelOptions
-from bids_app.labels.read import Labels
+from bids_app.labels.read import LabelReader, Labels
 from bids_app.labels.source import IDENTITY
 from bids_app.outputs.model import TrainingAtlas
 from bids_app.records.arrays import Floats
 from bids_app.records.exclusions import COLUMNS
 from bids_app.records.provenance import LabelsRecord, Provenance, software_and_date
 from bids_app.records.sample import Sample
-
-LabelReader = Callable[[LabelOptions, bool], Labels]  # the second argument is `need_target`
 
 
 @dataclass(frozen=True, eq=False)

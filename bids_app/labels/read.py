@@ -1,5 +1,6 @@
 """Gives each scan its target, site, motion and covariates, and says who is left out and why."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,9 @@ class Labels:
     notices: tuple[Notice, ...]
     record: LabelsRecord
     reader: ColumnReader = field(repr=False)  # for any other column
+
+
+LabelReader = Callable[[LabelOptions, bool], Labels]  # the second argument is `need_target`
 
 
 def read_labels(source: LabelSource, options: LabelOptions, need_target: bool) -> Labels:

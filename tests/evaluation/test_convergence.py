@@ -26,4 +26,4 @@ def test_an_analysis_warns_of_its_noisy_repeats_too(monkeypatch, caplog):
     options = {"methods": ["sr"], "params": {"sr.lambda": 0.05}, "noise_snr": [0], "cv": "site"}
     summary = run(COHORT.series, COHORT.labels, **options).results.summary
     assert caplog.text.count(WARNING) == 2
-    assert summary["notices"][0].startswith(f"With noise at 0 dB: 12 of sr's {WARNING}")
+    assert summary["notices"][-1].startswith(f"With noise at 0 dB: 12 of sr's {WARNING}")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.cohort import names
 from tests.evaluation.cohorts import auc, brain, default_run, repeated, scan, strangers
 from tests.evaluation.studies import people, prepare
@@ -82,7 +82,7 @@ def test_too_few_families_are_refused():
     scans, labels = strangers(20)
     with pytest.raises(DataError, match="only 2 independent groups"):
         folds_of(scans, labels.assign(family_id=np.arange(20) // 10 + 1))
-    with pytest.raises(DataError, match="no column 'kin'"):
+    with pytest.raises(UsageError, match="no column 'kin'"):
         folds_of(scans, labels, group_column="kin")
 
 

@@ -63,9 +63,12 @@ def test_averages_over_three_classes_are_not_put_down_to_one(tmp_path, out):
     assert "averaged over them all" in finished.log
 
 
-def test_a_target_called_site_cannot_replace_another_site_column(series, out):
+def test_a_target_called_site_does_not_replace_another_site_column(series, out):
     options = ("--target", "site", "--positive-class", "site2", "--site-column", "sex")
-    assert "Rename" in refusal(series, out, "group", *QUICK, *options, code=64)
+    fbnclass(series, out, "group", *QUICK, *options)
+    predictions = result(out, "predictions")
+    assert set(predictions["true"]) == {"site1", "site2"}
+    assert set(predictions["site"]) == {"F", "M"}
 
 
 def test_the_site_can_be_classified_on_purpose(series, out):

@@ -11,12 +11,11 @@ import pandas as pd
 
 from bids_app.atlases.load import load_atlas
 from bids_app.errors import UsageError, counted
-from bids_app.evaluation.study import LabelReader
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.found import Found
 from bids_app.inputs.labels import read_folder_labels
 from bids_app.labels.options import MATCHING_OPTIONS, LabelOptions
-from bids_app.labels.read import Labels
+from bids_app.labels.read import LabelReader, Labels
 from bids_app.outputs.results import frame_bytes
 from bids_app.records.notice import log_notices
 from bids_app.records.provenance import InputRecord, Provenance
