@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import fbnclass
 import pandas as pd
 import pytest
 
@@ -39,6 +40,9 @@ def examples(page):
 @with_content(examples)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for program, *arguments in commands(page):
+        if program == "fbnclass-simulate":  # it makes the folder that the examples read
+            assert simulate.main(arguments) == 0
     names = {}
     for code in examples(page):
         exec(compile(code, page.name, "exec"), names)
@@ -93,4 +97,5 @@ def test_generated_tables_are_current(page):
 
 def test_the_api_reference_has_every_public_name():
     listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
-    assert {*evaluation.__all__, *networks.__all__} - {"METHODS"} <= set(listed)
+    public = {*fbnclass.__all__, *evaluation.__all__, *networks.__all__}
+    assert public - {"METHODS", "__version__", "networks"} <= set(listed)
