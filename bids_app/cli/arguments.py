@@ -33,7 +33,8 @@ def read_settings(arguments: Sequence[str]) -> Settings:
     if (level == "predict") != ("model" in options):
         raise UsageError(
             "The predict level and --model go together: fbnclass INPUT_DIR OUTPUT_DIR predict "
-            "--model RESULTS/group/<analysis>/model-<method>."
+            "--model RESULTS/group/<analysis>/model-<method>.",
+            option="model",
         )
     settings = Settings(options["input_dir"].resolve(), options["output_dir"].resolve(), level)
     return replace(
@@ -66,15 +67,19 @@ def _read_config(parser: Parser, path: Path) -> tuple[dict[str, Any], list[str] 
     """The file's options, checked as if typed, and those that it marks as not typed."""
     saved = (path if path.is_dir() else path.parent) / "settings.json"
     if (path.is_dir() or path.name in ("provenance.json", "metrics.json")) and saved.is_file():
-        raise UsageError(f"--config {path} is not a file of options. Give --config {saved}")
+        raise UsageError(
+            f"--config {path} is not a file of options. Give --config {saved}", option="config"
+        )
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
-        raise NoInput(f"Cannot read --config {path}: {error.strerror}.") from error
+        raise NoInput(f"Cannot read --config {path}: {error.strerror}.", option="config") from error
     except ValueError as error:
-        raise UsageError(f"--config {path} is not valid JSON: {error}.") from error
+        raise UsageError(f"--config {path} is not valid JSON: {error}.", option="config") from error
     if not isinstance(content, dict):
-        raise UsageError(f'--config {path} must hold an object, such as {{"method": ["sr"]}}.')
+        raise UsageError(
+            f'--config {path} must hold an object, such as {{"method": ["sr"]}}.', option="config"
+        )
     check_format(content.get(FORMAT_KEY), path)
     if NOT_TYPED in content and FORMAT_KEY not in content:
         content = ADDED_OPTIONS | content
@@ -85,7 +90,7 @@ def _read_config(parser: Parser, path: Path) -> tuple[dict[str, Any], list[str] 
                 words += _words(parser, _usual_spelling(flag(key.lstrip("-"))), value)
         options = _parse(parser, ["in", "out", "group", *words])
     except UsageError as error:
-        raise UsageError(f"In --config {path}: {error}") from error
+        raise UsageError(f"In --config {path}: {error}", option="config") from error
     marked = content.get(NOT_TYPED)
     return options, list(map(str, marked)) if isinstance(marked, list) else None
 

@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return _run(read_settings(sys.argv[1:] if arguments is None else arguments))
         except UserError as error:
-            log.error("%s", error)
+            log.error("%s", error, extra={"error": error})
             return error.exit_code
         except BrokenPipeError:  # the listing went to `head`, which has seen enough
             return BROKEN_PIPE
@@ -87,7 +87,9 @@ class _Formatter(logging.Formatter):
 
 @contextmanager
 def _logging() -> Iterator[None]:
-    handler, level = logging.StreamHandler(), log.level
+    level = log.level
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.INFO)
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)

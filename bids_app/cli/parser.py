@@ -1,6 +1,7 @@
 """The command's arguments. An option that is not typed is absent from the parsed result."""
 
 import argparse
+import sys
 from typing import Any, NoReturn
 
 from bids_app import __version__
@@ -36,23 +37,44 @@ WITH_COMMAS = (
     "subgroups",
     "clinical_predictors",
 )
+# The kinds of error that argparse finds in an option's values.
+BAD_VALUE = "bad_value"
+WRONG_COUNT = "wrong_count"
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        if "required" in message:  # argparse names the last ones, whichever were left out
+        # argparse calls this while it handles its own error, which names any argument at fault.
+        cause = sys.exception()
+        kind = option = None
+        if isinstance(cause, argparse.ArgumentError) and cause.argument_name:
+            option = self._option_called(cause.argument_name)
+            unreadable = isinstance(cause.__context__, ValueError | argparse.ArgumentTypeError)
+            kind = BAD_VALUE if unreadable else WRONG_COUNT
+        elif "required" in message:  # argparse names the last ones, whichever were left out
             message = "give all of INPUT_DIR, OUTPUT_DIR and LEVEL. They come before the options"
-        raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+        message = f"{message[0].upper()}{message[1:]}. See {self.prog} --help."
+        raise UsageError(message, kind=kind, option=option)
+
+    def _option_called(self, name: str) -> str:
+        """From argparse's name for an argument, such as `-w/--work-dir` or `INPUT_DIR`."""
+        return next(
+            action.dest
+            for action in self._actions
+            if name in ("/".join(action.option_strings), action.metavar)
+        )
 
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         """argparse's own hook for choices, here with a guess at what was meant."""
         if action.nargs == "+" and action.dest not in WITH_COMMAS and "," in str(value):
             name, spaced = action.option_strings[0], value.replace(",", " ").strip()
-            raise UsageError(f"Put spaces between values, not commas: {name} {spaced}")
+            message = f"Put spaces between values, not commas: {name} {spaced}"
+            raise UsageError(message, option=action.dest)
         if action.choices is None or value in action.choices:
             return
         if action.option_strings:
-            raise unknown(action.option_strings[0], value, action.choices)
+            message = str(unknown(action.option_strings[0], value, action.choices))
+            raise UsageError(message, option=action.dest)
         raise UnknownLevel(str(unknown("analysis level", value, action.choices)))
 
     @property

@@ -64,9 +64,11 @@ def _simulate(options: argparse.Namespace) -> None:
     from bids_app.simulate.painting import mni_grid
 
     if options.images and options.layout == "timeseries":
-        raise UsageError("--layout timeseries has no images. Leave out --images.")
+        raise UsageError("--layout timeseries has no images. Leave out --images.", option="images")
     if not FINEST <= options.voxel_size <= COARSEST:
-        raise UsageError(f"--voxel-size must be from {FINEST} to {COARSEST} mm.")
+        raise UsageError(
+            f"--voxel-size must be from {FINEST} to {COARSEST} mm.", option="voxel_size"
+        )
     atlas = load_atlas(options.atlas)
     regions = atlas.regions
     cohort = simulate_cohort(

@@ -41,14 +41,17 @@ def parameters(texts: Iterable[str]) -> dict[str, tuple[float, ...]]:
     for text in texts:
         key, _, values = (part.strip() for part in text.partition("="))
         if key.lower() in map(str.lower, found):
-            raise UsageError(f"--param {key} is given twice. List its values once: {key}=A,B.")
+            raise UsageError(
+                f"--param {key} is given twice. List its values once: {key}=A,B.", option="param"
+            )
         try:
             found[key] = tuple(number for part in values.split(",") for number in _numbers(part))
         except (DecimalException, ValueError) as error:
             raise UsageError(
                 f"--param {text} cannot be read. Write STEP.NAME=VALUES with numbers between "
                 "commas (lasso.alpha=0.05,0.1), or a rising range FIRST:LAST:STEP of at most "
-                f"{limits.MAX_CANDIDATES:,} values (sgr.lambda1=0.01:0.1:0.01)."
+                f"{limits.MAX_CANDIDATES:,} values (sgr.lambda1=0.01:0.1:0.01).",
+                option="param",
             ) from error
     return found
 

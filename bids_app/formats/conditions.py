@@ -30,7 +30,8 @@ class Condition:
         if not match or (match[2] in ORDERS and not NUMBER.fullmatch(same_value(match[3]))):
             raise UsageError(
                 f"{option} '{text}' cannot be read. Write each condition by itself and in quotes, "
-                "with one number after < or >: 'age>=6' 'age<18' 'sex=F' 'site!=NYU,UM'."
+                "with one number after < or >: 'age>=6' 'age<18' 'sex=F' 'site!=NYU,UM'.",
+                option=option.removeprefix("--").replace("-", "_"),
             )
         return cls(text, match[1], match[2], match[3], option)
 
@@ -46,7 +47,9 @@ class Condition:
         if self.sign in ORDERS:
             if not numeric:
                 raise UsageError(
-                    f"{self.option} '{self.text}' needs numbers, but '{self.column}' holds {found}."
+                    f"{self.option} '{self.text}' needs numbers, but '{self.column}' "
+                    f"holds {found}.",
+                    option=self.option.removeprefix("--").replace("-", "_"),
                 )
             limit = float(same_value(self.value))
             return [None if key is None else ORDERS[self.sign](float(key), limit) for key in keys]
@@ -58,7 +61,8 @@ class Condition:
         if strangers := sorted(wanted - known):
             raise UsageError(
                 f"{self.option} '{self.text}': no one's {self.column} is '{strangers[0]}'. "
-                f"It holds: {found}."
+                f"It holds: {found}.",
+                option=self.option.removeprefix("--").replace("-", "_"),
             )
         return [None if key is None else (key in wanted) != (self.sign == "!=") for key in keys]
 

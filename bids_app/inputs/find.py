@@ -45,7 +45,7 @@ def find_scans(
     """
     if not root.is_dir():
         problem = "is a file, not a folder" if root.exists() else "does not exist"
-        raise NoInput(f"The input folder {root} {problem}. Check the path.")
+        raise NoInput(f"The input folder {root} {problem}. Check the path.", option="input_dir")
     if selection.input_format not in (None, *LAYOUTS):
         raise unknown("--input-format", str(selection.input_format), LAYOUTS)
     ignore = tuple(ignore)
@@ -78,7 +78,8 @@ def find_scans(
     scans = [scan for scan in cohort if scan.participant in participants]
     if not scans:
         raise NothingSelected(
-            f"No scan of {listed(sorted(participants))} matches the other selection options."
+            f"No scan of {listed(sorted(participants))} matches the other selection options.",
+            option="participant_label",
         )
     if layout != "dparsf":
         scans = timeseries.with_companions(scans)
@@ -98,7 +99,7 @@ def _check_options_apply(layout: str, selection: Selection, labels: LabelOptions
             message = f"{option} does not apply to {layout} input. Leave it out."
             if option == "--participant-column":
                 message += " To name the column of IDs, use --id-column."
-            raise UsageError(message)
+            raise UsageError(message, option=option.removeprefix("--").replace("-", "_"))
 
 
 def _find_fmriprep_scans(root: Path, selection: Selection, atlas: str | None) -> Found:

@@ -127,7 +127,8 @@ def from_folders(root: Path, scans: Sequence[Scan]) -> dict[Path, str]:
     if not labels or scans[0].layout in ("fmriprep", "dparsf"):
         raise UsageError(
             f"--labels folders needs a subfolder of tables for each class in {root}. "
-            "Give a labels table instead, or --label-pattern if the IDs hold the class."
+            "Give a labels table instead, or --label-pattern if the IDs hold the class.",
+            option="labels",
         )
     return labels
 
@@ -139,7 +140,8 @@ def search_names(pattern: str, scans: Sequence[Scan]) -> dict[Path, dict[str, st
     except re.error as error:
         raise UsageError(
             f"--label-pattern {pattern} is not a regular expression: {error}. "
-            "Write one such as '(control|patient)'."
+            "Write one such as '(control|patient)'.",
+            option="label_pattern",
         ) from error
     groups = _group_numbers(expression)
     # File names are searched only if no ID matches. Otherwise `[a-z]+` would find `sub` in some.

@@ -89,7 +89,8 @@ def _varies(sizes: Counter[int]) -> bool:
 def _ask_user(paths: Sequence[Path], observation: str) -> UsageError:
     return UsageError(
         f"The tables, such as {paths[0]}, {observation}. Say what each row holds: --rows volumes, "
-        "or --rows regions."
+        "or --rows regions.",
+        option="rows",
     )
 
 

@@ -46,7 +46,8 @@ def _majority_width(tables: Mapping[Path, Parcellation]) -> int:
         raise DataError(
             f"Every table has {heights.pop()} rows, but they have from {min(widths)} to "
             f"{max(widths)} columns ({_example_widths(tables)}). If they are transposed, give "
-            "--rows regions. Otherwise, extract them all with the same atlas."
+            "--rows regions. Otherwise, extract them all with the same atlas.",
+            option="rows",
         )
     if count <= len(tables) / 2:
         raise DataError(

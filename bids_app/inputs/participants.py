@@ -24,7 +24,10 @@ def assign_participants(
     if isinstance(source, Table):
         from_table = _entities_from_table(scans, source, options)
     elif options.participant_column:
-        raise UsageError("--participant-column needs a labels table with a header. Give --labels.")
+        raise UsageError(
+            "--participant-column needs a labels table with a header. Give --labels.",
+            option="participant_column",
+        )
 
     first_spellings: dict[str, str] = {}
     assigned = []

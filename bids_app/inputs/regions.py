@@ -68,7 +68,8 @@ def choose(path: Path, columns: Sequence[Column], indices: Sequence[int]) -> lis
     if max(indices) >= len(columns):
         raise DataError(
             f"{path} has {len(columns)} columns, "
-            f"but --roi-columns or --atlas asks for column {max(indices) + 1}."
+            f"but --roi-columns or --atlas asks for column {max(indices) + 1}.",
+            option="roi_columns",
         )
     return [columns[index] for index in indices]
 

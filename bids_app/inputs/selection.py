@@ -35,7 +35,10 @@ def read_filters(path: Path, keys_in_use: Collection[str]) -> Filters:
     content = read_json(path)
     query = content.get("bold", content)
     if not isinstance(query, dict) or any(isinstance(value, dict) for value in query.values()):
-        raise UsageError(f'{path} has no "bold" query. Write one like {{"bold": {{"run": 1}}}}.')
+        raise UsageError(
+            f'{path} has no "bold" query. Write one like {{"bold": {{"run": 1}}}}.',
+            option="bids_filter_file",
+        )
     filters = {}
     for name, wanted in query.items():
         if name in SET_BY_LAYOUT:
@@ -83,7 +86,8 @@ def pick_participants(requested: Sequence[str], spellings: Mapping[str, str]) ->
         if len(matches) != 1:
             raise NothingSelected(
                 f"--participant-label {text} matches {'several' if matches else 'no'} "
-                f"participants. Choose from: {listed(sorted(matches or everyone))}."
+                f"participants. Choose from: {listed(sorted(matches or everyone))}.",
+                option="participant_label",
             )
         picked |= matches
     return picked
@@ -148,13 +152,19 @@ def parse_columns(text: str | None) -> tuple[int, ...]:
         span = _parse_span(part)
         if not span:
             raise UsageError(
-                f"--roi-columns {text}: write columns, counted from 1, as in 1-116 or 1-90,95."
+                f"--roi-columns {text}: write columns, counted from 1, as in 1-116 or 1-90,95.",
+                option="roi_columns",
             )
         if len(columns) + len(span) > MAX_REGIONS:
-            raise UsageError(f"--roi-columns {text}: the limit is {MAX_REGIONS:,} regions.")
+            raise UsageError(
+                f"--roi-columns {text}: the limit is {MAX_REGIONS:,} regions.", option="roi_columns"
+            )
         columns += span
     if len(columns) < 2 or len(set(columns)) < len(columns):
-        raise UsageError(f"--roi-columns {text}: choose at least two columns, and none twice.")
+        raise UsageError(
+            f"--roi-columns {text}: choose at least two columns, and none twice.",
+            option="roi_columns",
+        )
     return tuple(columns)
 
 

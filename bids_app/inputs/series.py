@@ -38,7 +38,10 @@ def read_series(scan: Scan) -> Series:
     path = scan.path
     grid = read_grid(path)
     if is_network(grid.values):
-        raise DataError(f"{path} holds a square network, not series. Use --input-format matrices.")
+        raise DataError(
+            f"{path} holds a square network, not series. Use --input-format matrices.",
+            option="input_format",
+        )
     if scan.transposed:
         grid = transpose(grid)
     columns = _chosen_columns(scan, grid)
@@ -97,7 +100,8 @@ def _chosen_columns(scan: Scan, grid: Grid) -> list[regions.Column]:
     if not 2 <= len(chosen) <= MAX_REGIONS:
         raise DataError(
             f"{scan.path} has {len(chosen):,} column(s) of numbers, but a network needs from 2 to "
-            f"{MAX_REGIONS:,} regions. Check the file, or choose columns with --roi-columns."
+            f"{MAX_REGIONS:,} regions. Check the file, or choose columns with --roi-columns.",
+            option="roi_columns",
         )
     return chosen
 

@@ -58,5 +58,6 @@ def check_repetition_time(seconds: object, source: Path) -> float:
         return float(seconds)
     raise DataError(
         f"{source} gives a repetition time of {seconds!r}, which is not a number of seconds "
-        f"up to {MAX_TR:g}. Correct it, or give --tr."
+        f"up to {MAX_TR:g}. Correct it, or give --tr.",
+        option="tr",
     )

@@ -26,9 +26,12 @@ def with_table_format(
     first = cohort[0]
     columns = parse_columns(selection.roi_columns)
     if first.kind == "image" and columns:
-        raise UsageError("--roi-columns does not apply to images. Choose regions with --atlas.")
+        raise UsageError(
+            "--roi-columns does not apply to images. Choose regions with --atlas.",
+            option="roi_columns",
+        )
     if first.kind != "series" and selection.rows:
-        raise UsageError("--rows applies only to tables of series. Leave it out.")
+        raise UsageError("--rows applies only to tables of series. Leave it out.", option="rows")
     if first.kind == "image":
         return list(cohort)
 
@@ -58,7 +61,8 @@ def _check_one_atlas(scan: Scan, parcels: Parcels) -> None:
     if column_ranges := dparsf_key.joined_atlases(parcels):
         raise UsageError(
             f"{scan.path} joins several masks: columns {listed(column_ranges, 20)}. "
-            "Choose one range, or all of them, with --roi-columns."
+            "Choose one range, or all of them, with --roi-columns.",
+            option="roi_columns",
         )
 
 

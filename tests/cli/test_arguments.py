@@ -10,6 +10,7 @@ from bids_app import __version__
 from bids_app.cli.arguments import read_settings
 from bids_app.cli.parser import build_parser
 from bids_app.cli.resources import allowed_cpus, allowed_megabytes
+from bids_app.errors import UsageError
 from bids_app.outputs.files import json_bytes
 from bids_app.workflows.settings import DEFAULTS, SCIENCE
 from tests.workflows.commands import refusal
@@ -81,6 +82,24 @@ def test_the_recorded_command_can_be_pasted_into_a_shell():
 )
 def test_a_slip_is_one_clear_message(options, words):
     assert words in refusal("in", "out", "group", *options.split(), code=64)
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "option"),
+    [
+        (["--folds", "required"], "bad_value", "folds"),
+        (["--dummy-scans", "few"], "bad_value", "dummy_scans"),
+        (["-w", ""], "bad_value", "work_dir"),
+        (["--band-pass", "0.1"], "wrong_count", "band_pass"),
+        (["--inner-cv", "lo"], None, "inner_cv"),
+        (["--method", "pc,sr"], None, "method"),
+        (["--param", "sr.lambda=some"], None, "param"),
+    ],
+)
+def test_a_slip_names_its_option_as_data(options, kind, option):
+    with pytest.raises(UsageError) as caught:
+        settings(*options)
+    assert (caught.value.kind, caught.value.option) == (kind, option)
 
 
 def test_the_level_and_the_folders():

@@ -182,7 +182,8 @@ def _named_stage(requested: str, stages: dict[str, Stage]) -> Stage:
         raise UsageError(
             f"--stage {requested}: an atlas does not fit these images. Choose a stage with "
             f"W (normalised to MNI space) and without sym. "
-            f"Stages found: {', '.join(sorted(stages))}."
+            f"Stages found: {', '.join(sorted(stages))}.",
+            option="stage",
         )
     return stage
 
@@ -206,7 +207,8 @@ def _furthest_stage(root: Path, by_name: dict[str, Stage]) -> Stage:
     if len(furthest) > 1:
         raise UsageError(
             f"{root} holds the results of several DPARSF pipelines. Choose one with --stage: "
-            f"{', '.join(sorted(stage.name for stage in furthest))}."
+            f"{', '.join(sorted(stage.name for stage in furthest))}.",
+            option="stage",
         )
     return furthest[0]
 

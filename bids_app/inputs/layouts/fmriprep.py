@@ -228,12 +228,14 @@ def _requested_space(
     if UNUSABLE_SPACES.fullmatch(space):
         raise UsageError(
             f"--space {requested}: an atlas needs volumes in a template's space, or CIFTI series. "
-            f"Spaces found: {_describe_spaces(scans)}."
+            f"Spaces found: {_describe_spaces(scans)}.",
+            option="space",
         )
     if not any(_is_image_in(scan, wanted) for scan in scans):
         raise NothingSelected(
             f"No image in {root} is in --space {requested}. "
-            f"Spaces found: {_describe_spaces(scans)}."
+            f"Spaces found: {_describe_spaces(scans)}.",
+            option="space",
         )
     if not _is_adult_mni(space) and space.lower() != CIFTI_SPACE.lower():
         notices.append(f"{space} is not adult MNI space, which the built-in atlases are in.")
@@ -253,7 +255,8 @@ def _default_space(root: Path, runs: list[list[Scan]], notices: list[str]) -> st
         raise NothingSelected(
             f"{root} holds no BOLD volume in adult MNI space. Spaces found: "
             f"{_describe_spaces(scans)}. Run fMRIPrep with --output-spaces MNI152NLin2009cAsym, "
-            "or name another template with --space and give an --atlas in that space."
+            "or name another template with --space and give an --atlas in that space.",
+            option="space",
         )
     available = sorted(run_counts)
     space = max([*PREFERRED_SPACES, *available], key=lambda space: run_counts[space])

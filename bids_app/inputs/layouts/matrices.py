@@ -43,7 +43,8 @@ def as_network(path: Path, grid: Grid) -> Grid:
     if len(values) != values.shape[1]:
         raise DataError(
             f"{path} has {len(values)} rows and {values.shape[1]} columns, but a network is "
-            "square. If it holds series, use --input-format timeseries."
+            "square. If it holds series, use --input-format timeseries.",
+            option="input_format",
         )
     if grid.header and grid.row_names:
         across, down = (list(map(fold, names)) for names in (grid.header, grid.row_names))

@@ -41,7 +41,8 @@ def choose_atlas(atlas: str | None, n_regions: int | None) -> tuple[str, range]:
         raise UsageError(
             f"REST-meta-MDD's tables do not hold --atlas {atlas}. Choose AAL116, AAL90, "
             "Dosenbach160 or Power264, or give --roi-columns 117-228 (Harvard-Oxford), 229-428 "
-            "(Craddock) or 429-1408 (Zalesky)."
+            "(Craddock) or 429-1408 (Zalesky).",
+            option="atlas",
         )
     name, size = block
     first = _REGIONS.index((name, "1"))

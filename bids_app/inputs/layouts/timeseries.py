@@ -233,7 +233,8 @@ def _with_one_value(
     raise UsageError(
         f"The tables in {root} differ in `{key}`: {choices}. "
         "Choose one with --bids-filter-file and a file that holds "
-        f'{{"bold": {{"{key}": "{values[-1]}"}}}}.'
+        f'{{"bold": {{"{key}": "{values[-1]}"}}}}.',
+        option="bids_filter_file",
     )
 
 
