@@ -1,7 +1,15 @@
 """The command as the page runs it: `python -m bids_app.gui.child PROGRAM ARGUMENT ...`.
 
-It reports its progress and errors as marked lines among its output. It stops when its standard
-input closes, which happens on Cancel and, however the server dies, with the server.
+All that the command would show in a terminal goes to the standard error, for people to read.
+The standard output carries events for `Job`, as a JSON object on each line:
+
+    {"event": "message", "level": 20, "kind": "estimate", "text": ...}
+    {"event": "error", "text": ..., "kind": ..., "option": "folds", "column": ...}
+    {"event": "progress", "stage": ..., "share": 0.5}
+    {"event": "result", "folder": ...}
+
+It stops when its standard input closes, which happens on Cancel and, however the server dies,
+with the server.
 """
 
 import json
@@ -13,13 +21,16 @@ import threading
 import time
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 import psutil
 
+from bids_app.cli.arguments import read_settings
 from bids_app.parallel import progress
+from bids_app.records import notice
 
-MARK = "\x1e"
 SECONDS_TO_TIDY_UP = 2
+STDIN, STDOUT, STDERR = 0, 1, 2
 
 
 def end_descendants(process: psutil.Process) -> None:
@@ -29,33 +40,83 @@ def end_descendants(process: psutil.Process) -> None:
                 worker.terminate()
 
 
-def _tell(*event: object) -> None:
-    sys.stdout.write(f"{MARK}{json.dumps(event)}\n")
+class _Events(logging.Handler):
+    """Sends the command's log records, and its progress, to the server."""
 
+    def __init__(self, channel: int) -> None:
+        super().__init__()
+        self.failed = False
+        self._channel = channel
 
-class _Errors(logging.Handler):
+    def send(self, event: str, **details: object) -> None:
+        # Unbuffered and in one piece, since threads and forked workers share the channel.
+        line = json.dumps({"event": event, **details}) + "\n"
+        os.write(self._channel, line.encode())
+
     def emit(self, record: logging.LogRecord) -> None:
-        _tell("error", record.getMessage())
+        text = record.getMessage()
+        if record.levelno >= logging.ERROR:
+            self.failed = True
+            error = getattr(record, "error", None)
+            details = {name: getattr(error, name, None) for name in ("kind", "option", "column")}
+            self.send("error", text=text, **details)
+        else:
+            kind = record.notice.kind if hasattr(record, "notice") else None
+            self.send("message", level=record.levelno, kind=kind, text=text)
 
 
-def _stop_when_told(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    end_descendants(psutil.Process())
-    signal.raise_signal(signal.SIGINT)  # so that half-written files are removed
-    time.sleep(SECONDS_TO_TIDY_UP)
-    end_descendants(psutil.Process())
-    os._exit(1)
+def _listen() -> _Events:
+    """Keep the standard output for events, so that nothing printed can be mistaken for one."""
+    events = _Events(os.dup(STDOUT))
+    os.dup2(STDERR, STDOUT)
+    logging.getLogger("bids_app").addHandler(events)
+    notice.log.setLevel(logging.DEBUG)  # a dry run logs its forecast at this level
+    progress.listeners.append(
+        lambda stage, share: events.send("progress", stage=stage, share=share)
+    )
+    return events
+
+
+def _stop_when_input_closes() -> None:
+    def wait_and_stop(lifeline: int) -> None:
+        os.read(lifeline, 1)
+        end_descendants(psutil.Process())
+        signal.raise_signal(signal.SIGINT)  # so that half-written files are removed
+        time.sleep(SECONDS_TO_TIDY_UP)
+        end_descendants(psutil.Process())
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+    # On Windows, loading a library blocks while a thread is reading the standard input itself.
+    lifeline = os.dup(STDIN)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
+    threading.Thread(target=wait_and_stop, args=[lifeline], daemon=True).start()
+
+
+def _result_folder(arguments: list[str]) -> Path | None:
+    """Where a command that has just finished put its analysis or its predictions."""
+    # These load numpy, which has to wait until the command has limited its threads.
+    from bids_app.workflows.destination import Destination
+    from bids_app.workflows.inheritance import inherit
+
+    settings = read_settings(arguments)
+    if settings.running.dry_run:
+        return None
+    if settings.level == "group":
+        return Destination(inherit(settings)).folder.path
+    tables = settings.output_dir.glob("predict/*/predictions.tsv")  # every run rewrites its own
+    return max(tables, key=lambda table: table.stat().st_mtime).parent
 
 
 def _run(program: str, arguments: list[str]) -> int:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
-    # On Windows, loading a library blocks while a thread is reading the standard input itself.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_stop_when_told, args=[lifeline], daemon=True).start()
-    progress.listeners.append(lambda label, share: _tell("progress", label, share))
-    logging.getLogger("bids_app").addHandler(_Errors(logging.ERROR))
-    return int(import_module(f"bids_app.cli.{program}").main(arguments))
+    _stop_when_input_closes()
+    events = _listen()
+    exit_code = int(import_module(f"bids_app.cli.{program}").main(arguments))
+    if program == "main" and not events.failed:
+        folder = _result_folder(arguments)
+        if folder:
+            events.send("result", folder=str(folder))
+    return exit_code
 
 
 if __name__ == "__main__":

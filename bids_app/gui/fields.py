@@ -16,6 +16,11 @@ from bids_app.report.words import capital
 WITHOUT_FIELD = ("help", "version", "analysis_level", "config", "dry_run", "scheduler")
 PATH_TYPES = (values.path, values.atlas, values.labels)
 GRIDS = "Grids"
+EXPECTED: dict[object, str] = {
+    int: "a whole number",
+    float: "a number such as 0.5",
+    values.dummy_scans: "'auto' or a number of volumes",
+}
 
 Kind = Literal["switch", "choice", "column", "number", "text"]
 
@@ -33,6 +38,7 @@ class Field:
     flag: str = ""
     unit: str = ""
     example: str = ""  # shown in an empty box
+    expects: str = ""  # said when what was typed cannot be read
 
 
 def _option(action: Action, section: str) -> Field:
@@ -59,6 +65,7 @@ def _option(action: Action, section: str) -> Field:
         browse if action.type in PATH_TYPES else None,
         action.option_strings[-1] if action.option_strings else "",
         UNITS.get(str(action.metavar), ""),
+        expects=EXPECTED.get(action.type, ""),
     )
 
 

@@ -1,25 +1,23 @@
 """One command in a child process. It belongs to the server, so it outlives any tab."""
 
 import json
+import logging
 import os
-import re
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
 from bids_app.errors import UserError
-from bids_app.gui.child import MARK, SECONDS_TO_TIDY_UP, end_descendants
+from bids_app.gui.child import SECONDS_TO_TIDY_UP, end_descendants
 
 State = Literal["running", "done", "failed", "cancelled"]
-RESULT = re.compile(r"(Report|Results|Predictions): (.+)")
-WARNING = "Warning: "
 CRASHED = "fbnclass stopped unexpectedly, perhaps for lack of memory. The log may say more."
 
 
@@ -31,13 +29,18 @@ class Job:
     ) -> None:
         self.arguments = list(arguments)
         self.state: State = "running"
-        self.lines: list[str] = []
+        self.log: list[str] = []  # what a terminal would show
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.estimate = ""  # of time and memory
         self.stages: dict[str, float] = {}  # the share of each that is done
-        self.error = ""
+        self.error: Exception | None = None
         self.result: Path | None = None  # the folder of the analysis or predictions
-        self._started, self._ended = time.monotonic(), 0.0
+        self._started = time.monotonic()
+        self._ended: float | None = None
         self._process: subprocess.Popen[str] | None = None
-        self._cancelled, self._launching = False, threading.Lock()
+        self._cancelled = False
+        self._launching = threading.Lock()
         self._thread = threading.Thread(target=self._follow, args=[program, permit], daemon=True)
         self._thread.start()
 
@@ -48,11 +51,6 @@ class Job:
     @property
     def seconds(self) -> float:
         return (self._ended or time.monotonic()) - self._started
-
-    @property
-    def warnings(self) -> list[str]:
-        lines = list(self.lines)
-        return [line.removeprefix(WARNING) for line in lines if line.startswith(WARNING)]
 
     def cancel(self) -> None:
         """Returns once the process has gone."""
@@ -78,10 +76,15 @@ class Job:
             permit()
             finished = self._run(program)
         except (UserError, OSError) as error:
-            self.error = str(error)
+            self.error = error
         finally:
-            self.error = "" if finished else self.error or CRASHED
-            self._end("cancelled" if self._cancelled else "done" if finished else "failed")
+            if self._cancelled:
+                self._end("cancelled")
+            elif finished:
+                self._end("done")
+            else:
+                self.error = self.error or UserError(CRASHED)
+                self._end("failed")
 
     def _run(self, program: str) -> bool:
         with self._launching:
@@ -92,32 +95,45 @@ class Job:
                 [sys.executable, "-P", "-u", "-m", "bids_app.gui.child", program, *self.arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
                 env=os.environ | {"PYTHONIOENCODING": "utf-8"},
                 start_new_session=True,
             )
-        assert process.stdin and process.stdout
+        assert process.stdout and process.stderr
+        log_reader = threading.Thread(target=self._read_log, args=[process.stderr], daemon=True)
         with process:
+            log_reader.start()
             for line in process.stdout:
-                self._read(line.removesuffix("\n"))
-            code = process.wait()
+                with suppress(json.JSONDecodeError):  # a child that is killed may stop mid-line
+                    self._record(json.loads(line))
+            log_reader.join()
+            exit_code = process.wait()
         # A prediction that left out a damaged scan has an exit code, and results too.
-        return code == 0 or bool(self.result and not self.error)
+        return exit_code == 0 or self.result is not None
 
-    def _read(self, line: str) -> None:
-        text, marked, event = line.partition(MARK)
-        if text or not marked:
-            self.lines.append(text)
-        if found := RESULT.fullmatch(text):
-            self.result = Path(found[2]).parent if found[1] == "Report" else Path(found[2])
-        with suppress(ValueError):
-            match json.loads(event or "null"):
-                case ["progress", str(label), float(share)]:
-                    self.stages = self.stages | {label: share}
-                case ["error", str(message)]:
-                    self.error = message
+    def _read_log(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.log.append(line.removesuffix("\n"))
+
+    def _record(self, event: dict[str, Any]) -> None:
+        """The events are listed in `child`."""
+        match event:
+            case {"event": "message", "kind": "estimate", "text": text}:
+                self.estimate = text
+            case {"event": "message", "level": logging.WARNING, "text": text}:
+                self.warnings.append(text)
+            case {"event": "message", "text": text}:
+                self.notes.append(text)
+            case {"event": "error", "text": text, "kind": kind, "option": option, "column": column}:
+                if not self._cancelled:  # the command reports being interrupted as an error
+                    self.error = UserError(text, kind=kind, option=option, column=column)
+            case {"event": "progress", "stage": stage, "share": share}:
+                self.stages = self.stages | {stage: share}  # a page may be reading the old one
+            case {"event": "result", "folder": folder}:
+                self.result = Path(folder)
 
     def _end(self, state: State) -> None:
-        self._ended, self.state = self._ended or time.monotonic(), state
+        self._ended = self._ended or time.monotonic()
+        self.state = state

@@ -11,7 +11,7 @@ from bids_app.formats.tables import Table, same_value
 from bids_app.gui.fields import FIELDS
 from bids_app.gui.folders import Folders, Outside
 from bids_app.gui.form import Form
-from bids_app.gui.problems import Problem, place
+from bids_app.gui.problems import Problem, problem_from
 from bids_app.inputs import label_source
 from bids_app.inputs.found import Found
 from bids_app.inputs.join import id_columns, join
@@ -54,11 +54,11 @@ def look(form: Form, folders: Folders) -> Preview:
     try:
         check_paths(form.only(OF_SCANS), folders, but="output_dir")
     except FAILURES as error:
-        return Preview(data_problem=place(str(error), form, "input_dir"))
+        return Preview(data_problem=problem_from(error, form, "input_dir"))
     try:
         _look_at_labels(seen, form, folders)
     except FAILURES as error:
-        seen.labels_problem = place(str(error), form, "labels")
+        seen.labels_problem = problem_from(error, form, "labels")
     try:
         settings = form.only(OF_SCANS).settings()
         seen.found = seen.found or _search(settings, folders)
@@ -67,16 +67,20 @@ def look(form: Form, folders: Folders) -> Preview:
             unsaved = replace(settings.extraction, output_dir=Path(os.devnull))
             seen.regions = len(plan(few, unsaved)[0].recipe.atlas.regions)
     except FAILURES as error:
-        seen.data_problem = place(str(error), form, "input_dir")
+        seen.data_problem = problem_from(error, form, "input_dir")
     return seen
 
 
 def check_paths(form: Form, folders: Folders, but: str = "") -> None:
     for name, texts in form.values.items():
-        if FIELDS[name].browse and name != but:
+        if not FIELDS[name].browse or name == but:
+            continue
+        try:
             for text in texts:
                 if Path(text).is_absolute():  # and so no built-in name
                     folders.check_whole(text)
+        except Outside as error:
+            raise Outside(str(error), option=name) from error
 
 
 def check_run(form: Form, folders: Folders) -> None:

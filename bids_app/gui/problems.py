@@ -1,22 +1,16 @@
-"""The command's messages, placed beside a field and worded for someone who sees no options."""
+"""The command's errors, placed beside a field and worded for someone who sees no options."""
 
 import re
 from dataclasses import dataclass
 
-from bids_app.gui.fields import FIELDS, GRIDS
+from bids_app.cli.parser import BAD_VALUE, WRONG_COUNT
+from bids_app.errors import UserError, counted
+from bids_app.gui.fields import FIELDS
 from bids_app.gui.form import Form
 from bids_app.gui.words import VALIDATIONS
 
 OPTION = re.compile(r"(?<![\w/\\'-])--[a-z]+(-[a-z]+)*(?![\w/\\])|\b(IN|OUT)PUT_DIR\b")
-BY_SPELLING = {each.flag or name.upper(): each for name, each in FIELDS.items()}
-# What everyone meets who has not chosen yet, or whose keyboard has a decimal comma.
-PLAINER = {
-    r"^No table gives .*\(--target\).*": "No labels came with the scans. Choose a --labels.",
-    r"Choose one with (--\S+), in place of ('.*')\.": r"There is no column \2. Choose \1.",
-    r"^Argument (\S+): invalid int value: (.*)\.$": r"\1 takes a whole number, not \2.",
-    r"^Argument (\S+): invalid float value: (.*)\.$": r"\1 takes a number such as 0.5, not \2.",
-    r"^Argument ": "",
-}
+TITLES = {field.flag or name.upper(): f"“{field.title}”" for name, field in FIELDS.items()}
 
 
 @dataclass(frozen=True)
@@ -25,36 +19,58 @@ class Problem:
     field: str | None
 
 
-def place(message: str, form: Form, otherwise: str | None = None) -> Problem:
-    """Beside the grid or the option that it names, else the field whose value it quotes.
+def problem_from(error: Exception, form: Form, default_field: str | None = None) -> Problem:
+    """What to say about an error, and beside which field.
 
     Examples
     --------
-    >>> place("--folds must be at least 2, not 1.", Form({"folds": ["1"]}))
+    >>> error = UserError("--folds must be at least 2, not 1.", option="folds")
+    >>> problem_from(error, Form({"folds": ["1"]}))
     Problem(text='“Folds” must be at least 2, not 1.', field='folds')
     """
-    message = message.removesuffix(" See fbnclass --help.")
-    for pattern, plainer in PLAINER.items():
-        message = re.sub(pattern, plainer, message)
-    grids = [name for name in form.values if FIELDS[name].section == GRIDS]
-    named = [name for name in grids if re.search(rf"\b{re.escape(name)}\b", message)]
-    named += [BY_SPELLING[m[0]].name for m in OPTION.finditer(message) if m[0] in BY_SPELLING]
-    quoted = [
-        (len(text), name)
-        for name, texts in form.values.items()
-        for text in texts
-        if (text if FIELDS[name].browse else f"'{text}'") in message
-        or (name == "param" and text.partition("=")[0] in message)
-    ]
-    likely = [*filter(form.__getitem__, named), *named, *(n for _, n in sorted(quoted)[::-1])]
-    return Problem(reworded(message), next(iter(likely), otherwise))
+    if not isinstance(error, UserError):
+        return Problem(str(error), default_field)
+    field = error.option if error.option in FIELDS else None
+    if field in (None, "param"):  # the page spreads --param over a field for each grid
+        field = _field_that_causes(error, form) or field
+    return Problem(_wording(error, form), field or default_field)
 
 
 def reworded(message: str) -> str:
     """With each option called by its field's title, and each validation as the page calls it."""
     for name, (title, _) in VALIDATIONS.items():
         message = message.replace(f"--cv {name}", f"“{title}”")
-    return OPTION.sub(
-        lambda found: f"“{BY_SPELLING[found[0]].title}”" if found[0] in BY_SPELLING else found[0],
-        message,
-    )
+    return OPTION.sub(lambda option: TITLES.get(option[0], option[0]), message)
+
+
+def _wording(error: UserError, form: Form) -> str:
+    """The page has its own words where the command's advice suits only a terminal."""
+    field = FIELDS.get(error.option or "")
+    if field is None:
+        return reworded(str(error))
+    if error.kind == "no_labels":
+        return f"No labels came with the scans. Choose a “{field.title}”."
+    if error.kind == "no_column":
+        return f"There is no column '{error.column}'. Choose another for “{field.title}”."
+    if error.kind == BAD_VALUE and field.expects:
+        return f"“{field.title}” takes {field.expects}, not '{' '.join(form[field.name])}'."
+    if error.kind == WRONG_COUNT:
+        return f"“{field.title}” takes {counted(field.count or 1, 'value')}."
+    return reworded(str(error))
+
+
+def _field_that_causes(error: UserError, form: Form) -> str | None:
+    """If reading the form raises this error, the field without which it would not."""
+
+    def raises_it(candidate: Form) -> bool:
+        try:
+            candidate.settings()
+        except UserError as raised:
+            return raised.args == error.args
+        return False
+
+    if not raises_it(form):
+        return None
+    # Grids come last among the fields. Try them first, since unticking a method drops its grid.
+    filled = [name for name in reversed(FIELDS) if form[name]]
+    return next((name for name in filled if not raises_it(form.changed({name: []}))), None)

@@ -18,7 +18,7 @@ from bids_app.gui.folders import Folders
 from bids_app.gui.form import ON, Form
 from bids_app.gui.job import Job
 from bids_app.gui.preview import OF_LABELS, Preview, check_run, look
-from bids_app.gui.problems import Problem, place
+from bids_app.gui.problems import Problem, problem_from
 from bids_app.outputs.analysis import SETTINGS
 
 PATIENCE = 0.4  # seconds that a page waits for a preview, before it shows that one is coming
@@ -86,16 +86,18 @@ class Session:
 
     def problem(self) -> Problem | None:
         """From the command's own reading of the form, and from any run of this very form."""
-        form, jobs = self.form, filter(None, [self.job, self.dry_run])
+        form = self.form
         if not form["input_dir"]:
             return None
         try:
             form.settings()
         except UserError as error:
-            return place(str(error), form)
-        failed = [job for job in jobs if job.state == "failed"]
-        same = (form.arguments, [*form.arguments, "--dry-run"])
-        return next((place(job.error, form) for job in failed if job.arguments in same), None)
+            return problem_from(error, form)
+        same_form = (form.arguments, [*form.arguments, "--dry-run"])
+        for job in (self.job, self.dry_run):
+            if job and job.error and job.arguments in same_form:
+                return problem_from(job.error, form)
+        return None
 
     def close(self) -> None:
         for job in filter(None, [self.job, self.dry_run, self.simulation]):

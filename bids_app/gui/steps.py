@@ -4,15 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from bids_app.errors import UsageError, UserError
 from bids_app.formats.tables import same_value
 from bids_app.gui.form import Form
-from bids_app.gui.job import WARNING
-from bids_app.gui.problems import Problem, place
+from bids_app.gui.problems import Problem, problem_from
 from bids_app.gui.results import Result, results_in
 from bids_app.gui.session import Session
 from bids_app.labels.classes import name_classes
-from bids_app.labels.read import ONE_PERSON_PER_FILE
+from bids_app.labels.read import ONE_PERSON_PER_FILE, Labels
+from bids_app.outputs.tsv import MISSING
 from bids_app.records.limits import MAX_CLASSES
 
 Context = dict[str, object]
@@ -28,7 +30,7 @@ def data(session: Session, _: str) -> Context:
         "seen": seen,
         "busy": looking or simulating,
         "simulating": simulating,
-        "simulation_log": simulation.lines if simulation and not simulating else [],
+        "simulation_log": simulation.log if simulation and not simulating else [],
         "problem": None if looking else seen.data_problem,
     }
 
@@ -57,17 +59,16 @@ def analysis(session: Session, _: str) -> Context:
 def check(session: Session, _: str) -> Context:
     if not session.form["input_dir"]:
         return {}
-    job, (seen, looking) = session.check(), session.preview()
-    running = job.running  # read before its lines, which may be completed meanwhile
-    lines = [line for line in list(job.lines) if line and not line.startswith("This was a dry")]
+    job = session.check()
+    seen, looking = session.preview()
     return {
         "seen": seen,
-        "busy": running or looking,
-        "estimate": "".join(x.removeprefix("Estimated: ") for x in lines if x.startswith("Estim")),
+        "busy": job.running or looking,  # read first, so that a finished job's notes are whole
+        "estimate": job.estimate,
         "warnings": job.warnings,
-        "notes": [x for x in lines if "\t" not in x and not x.startswith((WARNING, "Estim"))],
-        "listing": [line.split("\t") for line in lines if "\t" in line],
-        "problem": place(job.error, session.form) if job.state == "failed" else None,
+        "notes": job.notes,
+        "listing": _listing(seen.labels) if seen.labels else None,
+        "problem": problem_from(job.error, session.form) if job.error else None,
     }
 
 
@@ -81,8 +82,8 @@ def run(session: Session, _: str) -> Context:
         "edited": session.form != session.job_form,
         "seen": session.last_seen,
         "busy": state == "running",
-        "log": job.lines[-LOG_LINES:],
-        "problem": place(job.error, session.job_form) if state == "failed" else None,
+        "log": job.log[-LOG_LINES:],
+        "problem": problem_from(job.error, session.job_form) if job.error else None,
     }
 
 
@@ -111,6 +112,13 @@ STEPS: dict[str, Callable[[Session, str], Context]] = {
 def steps_of(form: Form) -> list[str]:
     """A saved model has settled the analysis."""
     return [name for name in STEPS if name != "analysis" or form.level == "group"]
+
+
+def _listing(labels: Labels) -> pd.DataFrame:
+    """The scans, with those of their labels that anyone has."""
+    table = pd.concat([labels.table, labels.columns], axis="columns")
+    table = table.loc[:, ~table.columns.duplicated()]
+    return table.dropna(axis="columns", how="all").astype("string").fillna(MISSING)
 
 
 def _groups(counts: Mapping[str, int], typed: Sequence[str]) -> list[tuple[str, int, str | None]]:

@@ -1,5 +1,6 @@
 """What the group level can refuse or forecast before it does any long work."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from bids_app.evaluation.engine import Experiment, describe_unread
 from bids_app.networks.method import Size
 from bids_app.outputs.analysis import AnalysisFolder
 from bids_app.records.exclusions import log_exclusions
-from bids_app.records.notice import Notice
+from bids_app.records.notice import Notice, log_notices
 from bids_app.workflows.exclusions import left_out_table
 from bids_app.workflows.settings import Settings
 from bids_app.workflows.stages.assemble import assemble_study, unread_study
@@ -67,6 +68,7 @@ def dry_run(plans: Sequence[Plan], settings: Settings, folder: AnalysisFolder) -
         )
     for notice in notices:
         print(notice.text)
+    log_notices(notices, logging.DEBUG)  # for a front end; a terminal has just shown them
     print(f"This was a dry run: nothing was written. The results would go to {folder.path}")
     return 0
 

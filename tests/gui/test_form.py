@@ -15,7 +15,7 @@ from bids_app.gui import fields
 from bids_app.gui.folders import Folders
 from bids_app.gui.form import Form
 from bids_app.gui.pages import Pages
-from bids_app.gui.problems import place
+from bids_app.gui.problems import problem_from
 from bids_app.gui.session import Session
 from bids_app.gui.words import WORDING
 from bids_app.networks.advice import WHEN_TO_USE
@@ -118,6 +118,8 @@ def test_an_analysis_of_version_0_1_opens_and_keeps_its_own_defaults(session, ho
         ({"repeats": "0"}, "repeats"),
         ({"fd_thresh": "0,5"}, "fd_thresh"),
         ({"band_pass": "0.1"}, "band_pass"),
+        ({"dummy_scans": "few"}, "dummy_scans"),
+        ({"fd_thresh": "-1", "repeats": "2"}, "fd_thresh"),
         ({"method": "sr", "sr.lambda": "7"}, "sr.lambda"),
         ({"method": "sr", "sr.lambda": "some"}, "sr.lambda"),
         ({"param": "forest.trees=5"}, "param"),
@@ -129,8 +131,41 @@ def test_an_error_finds_its_field(typed, field):
     form = START.changed({name: [text] for name, text in typed.items()})
     with pytest.raises(UserError) as caught:
         form.settings()
-    problem = place(str(caught.value), form)
+    problem = problem_from(caught.value, form)
     assert problem.field == field and " --" not in f" {problem.text}"
+
+
+def test_the_words_of_an_error_do_not_choose_its_field():
+    form = START.changed({"folds": ["3"], "target": ["dx"]})
+    assert problem_from(UserError("--folds and 'dx'", option="cv"), form).field == "cv"
+    assert problem_from(UserError("--folds and 'dx'"), form).field is None
+
+
+def finished(job):
+    until(lambda: not job.running)
+    return job
+
+
+def test_a_dry_run_sends_its_forecast_and_its_error_as_data(session):
+    job = finished(session.check())
+    assert job.state == "done" and job.result is None
+    assert job.log.count(job.estimate) == 1 and job.estimate not in job.notes
+    assert job.notes and all(job.log.count(note) == 1 for note in job.notes)
+    assert "<td>sub-001</td>" in view(session, "check")
+    session.change({"target": ["dx"]})
+    error = finished(session.check()).error
+    assert (error.kind, error.option, error.column) == ("no_column", "target", "dx")
+
+
+def test_a_run_that_reuses_an_older_analysis_leads_to_that_one(session, home):
+    session.change({"method": ["pc"], "repeats": ["1"], "no_reports": ["on"]})
+    folders = []
+    for folds in ("2", "3", "2"):
+        session.change({"folds": [folds]})
+        session.do_run("")
+        folders.append(finished(session.job).result)
+    assert folders[0] == folders[2] != folders[1]
+    assert set(folders) == set(home.glob("series-results/group/*"))
 
 
 def test_results_go_beside_the_scans_until_a_folder_is_chosen(tmp_path):
