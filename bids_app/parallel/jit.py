@@ -19,6 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 X86_64_V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
 
+# The cache is pickled, so reading it raises these if it names a class that has since been renamed.
+STALE_CACHE_ERRORS = (ImportError, AttributeError)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the work.
@@ -37,6 +40,14 @@ class _WritableCache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, signature: object, codegen: object) -> object:
         return super()._index_key(signature, codegen), _kernels_beside(self._py_func)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        """numba reads the index before it adds to it, so a stale index must be emptied first."""
+        try:
+            super().save_overload(signature, compiled)
+        except STALE_CACHE_ERRORS:
+            self.flush()
+            super().save_overload(signature, compiled)
 
 
 class _ReadOnlyCache(_WritableCache):
@@ -58,7 +69,8 @@ class _Cache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: object, context: object) -> object:
         for kind in (_ReadOnlyCache, _WritableCache):
-            with suppress(OSError, RuntimeError):  # unreadable, or no folder can be written
+            # numba raises RuntimeError if no folder can be written.
+            with suppress(OSError, RuntimeError, *STALE_CACHE_ERRORS):
                 if compiled := kind(self._function).load_overload(signature, context):
                     return compiled
         _announce_once()

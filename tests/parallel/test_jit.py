@@ -48,6 +48,26 @@ def test_an_upgrade_of_a_called_kernel_reaches_its_cached_callers(module, tmp_pa
     assert run(caller).stdout.endswith("100\n")
 
 
+@pytest.mark.parametrize(
+    ("new_module", "new_class"), [("points", "Pair"), ("pairs", "Point")], ids=["module", "class"]
+)
+def test_a_cache_that_names_a_renamed_type_is_replaced(module, tmp_path, new_module, new_class):
+    def write_program(module_name, class_name):
+        (tmp_path / f"{module_name}.py").write_text(
+            f"from collections import namedtuple\n{class_name} = namedtuple('{class_name}', 'x y')"
+        )
+        source = MODULE.replace("2 * x", "2 * x[0]").replace("(21)", f"({class_name}(21, 0))")
+        module.write_text(f"from {module_name} import {class_name}" + source)
+
+    write_program("pairs", "Pair")
+    assert run(module).stdout == "42 compiled\n"
+    (tmp_path / "pairs.py").unlink()
+    write_program(new_module, new_class)
+    after_renaming = run(module)
+    assert after_renaming.stdout == "42 compiled\n" and after_renaming.stderr == ""
+    assert run(module).stdout == "42 loaded\n"
+
+
 def test_with_nowhere_to_write_it_runs_and_says_what_would_help(module, tmp_path):
     (tmp_path / "__pycache__").touch()
     first = run(module)
