@@ -9,13 +9,13 @@ import pandas as pd
 
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.screening.figures import Figure
-from bids_app.evaluation.cohort.screening.ties import (
+from bids_app.evaluation.cohort.screening.rank_tests import (
     Contrast,
+    associations,
+    category_association,
     contrasts,
     gives_away,
-    is_tied,
-    level_tie,
-    ties,
+    is_significant,
 )
 from bids_app.records.arrays import Floats, Indices
 
@@ -47,10 +47,10 @@ class TargetAssociation:
     def goes_with_target(self, columns: list[Floats]) -> bool:
         n_tests = len(self.contrasts) * len(columns)
         return any(
-            is_tied(tie, n_tests)
+            is_significant(association, n_tests)
             for contrast in self.contrasts
             for values in columns
-            for tie in ties(values, contrast, self.sites)
+            for association in associations(values, contrast, self.sites)
         )
 
     def needs_baseline(self, figure: Figure) -> bool:
@@ -71,12 +71,12 @@ class TargetAssociation:
         if not figure.levels:
             for values in columns:
                 if any(
-                    tie.gap >= figure.least_difference and gives_away(tie, n_tests)
-                    for tie in ties(values, contrast, self.sites)
+                    association.gap >= figure.least_difference and gives_away(association, n_tests)
+                    for association in associations(values, contrast, self.sites)
                 ):
                     yield [figure.shown(float(np.nanmedian(s))) for s in contrast.sides(values)]
         levels = figure.categories() if columns else None
-        if levels is not None and gives_away(level_tie(levels, contrast), n_tests):
+        if levels is not None and gives_away(category_association(levels, contrast), n_tests):
             sides = contrast.rows[~contrast.second], contrast.rows[contrast.second]
             yield [figure.value_at(_at_commonest_level(rows, levels)) for rows in sides]
 

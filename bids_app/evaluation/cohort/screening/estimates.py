@@ -11,9 +11,10 @@ REGIONS_PER_SPECTRUM = 24
 SHORTEST_WINDOW = 32  # volumes
 LONGEST_WINDOW = 128
 BANDS = 16
-POWER_FLOOR = 0.01  # of the mean power; how far a stop band lies below it depends only on leakage
-LAGS = 8
-ZERO_EIGENVALUE = 1e-3  # of a correlation matrix
+# Below this share of the mean power, a filtered band shows only leakage, so it is clipped there.
+POWER_FLOOR = 0.01
+LAGS = 8  # of the autocorrelation, in Bartlett's formula
+ZERO_EIGENVALUE = 1e-3  # a correlation matrix's smaller eigenvalues do not count towards its rank
 
 
 def spectra(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
@@ -46,18 +47,19 @@ def global_signal(sample: Sample) -> float:
     run = run - run.mean(axis=0)
     inverse_norms = np.einsum("vr,vr->r", run, run) ** -0.5
     # These are the correlation matrix's row sums, without the cost of the matrix.
-    return global_size((run @ inverse_norms) @ run * inverse_norms)
+    correlation_sums = (run @ inverse_norms) @ run * inverse_norms
+    return global_size(correlation_sums)
 
 
-def global_size(sums: Floats) -> float:
+def global_size(correlation_sums: Floats) -> float:
     """The size of the global signal, from each region's sum of correlations.
 
     It is 1 for independent regions, and less after global signal regression. It is capped at twice
     the regions' lower tercile, so that one strong network does not pass for a global signal.
     """
-    third = len(sums) // 3
-    lower_tercile = np.partition(np.abs(sums), third)[third]
-    return float(min(sums.mean(), 2 * lower_tercile))
+    third = len(correlation_sums) // 3
+    lower_tercile = np.partition(np.abs(correlation_sums), third)[third]
+    return float(min(correlation_sums.mean(), 2 * lower_tercile))
 
 
 def blur(networks: Floats, positions: Floats) -> Floats:
@@ -88,14 +90,18 @@ def sampling(correlations: Floats) -> tuple[float, float]:
         return rank / len(eigenvalues), np.nan
     precision = (eigenvectors / eigenvalues) @ eigenvectors.T
     scales = np.sqrt(precision.diagonal())
-    return 1, float(np.median(np.abs(precision / scales / scales[:, None])))
+    partial_sizes = np.abs(precision / scales / scales[:, None])
+    return 1, float(np.median(partial_sizes))
 
 
 def rounding(values: Floats) -> float:
     """The share of the values' variance that rounding to their smallest step would add."""
     known = values[np.isfinite(values)]
     steps = np.diff(np.unique(known))
-    return float(steps.min() ** 2 / 12 / known.var()) if len(steps) else 0
+    if not len(steps):
+        return 0
+    rounding_variance = steps.min() ** 2 / 12  # that of a uniform error, one step wide
+    return float(rounding_variance / known.var())
 
 
 def is_fisher_z_of(first: Floats, second: Floats, impossible: Mask) -> bool:
@@ -114,6 +120,14 @@ def is_fisher_z_of(first: Floats, second: Floats, impossible: Mask) -> bool:
         return False
     if impossible.mean() >= 0.5:
         return True
+    return _follows_fisher_curve(observed, expected, mean_r)
+
+
+def _follows_fisher_curve(observed: Floats, expected: Floats, mean_r: Floats) -> bool:
+    """Regress the edges' observed differences on the expected z - r, and on r itself.
+
+    A Fisher transform gives the first a clear weight near 1, and the second a weight near 0.
+    """
     design = np.column_stack([expected, mean_r, np.ones_like(mean_r)])
     coefficients, residual_squares, *_ = np.linalg.lstsq(design, observed)
     curve_weight, slope, _ = coefficients
@@ -133,7 +147,8 @@ def _relative_power(series: Floats, taper: Floats) -> Floats:
 
 def _longest_stretch(sample: Sample) -> Floats:
     """The longest series of consecutive volumes, none of them censored."""
-    if len(sample.runs) == 1 and sample.kept[0][-1] - sample.kept[0][0] < sample.n_volumes:
+    first_run_span = sample.kept[0][-1] - sample.kept[0][0] + 1
+    if len(sample.runs) == 1 and first_run_span <= sample.n_volumes:
         return sample.runs[0]
     stretches = (
         stretch

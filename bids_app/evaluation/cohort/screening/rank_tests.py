@@ -29,8 +29,8 @@ class Contrast(NamedTuple):
         return values[self.rows[~self.second]], values[self.rows[self.second]]
 
 
-class Tie(NamedTuple):
-    """An association between a confound and a contrast, in either direction."""
+class Association(NamedTuple):
+    """How well a confound separates the two sides of a contrast, in either direction."""
 
     auc: float  # from 0.5 up
     z: float
@@ -45,9 +45,10 @@ class _RankTest(NamedTuple):
     n_pairs: float
     summed_gap: float  # the difference between the medians, times the number of pairs
 
-    def as_tie(self) -> Tie:
+    def as_association(self) -> Association:
         z = abs(self.excess) / np.sqrt(self.variance) if self.variance else 0
-        return Tie(0.5 + abs(self.excess) / self.n_pairs, z, abs(self.summed_gap) / self.n_pairs)
+        auc = 0.5 + abs(self.excess) / self.n_pairs
+        return Association(auc, z, gap=abs(self.summed_gap) / self.n_pairs)
 
 
 def contrasts(truth: AnyArray, classes: list[str] | None, target: str) -> list[Contrast]:
@@ -55,17 +56,19 @@ def contrasts(truth: AnyArray, classes: list[str] | None, target: str) -> list[C
     return list(_class_pairs(truth, classes) if classes else _target_cuts(truth, target))
 
 
-def gives_away(tie: Tie, tests: int) -> bool:
+def gives_away(association: Association, n_tests: int) -> bool:
     """Whether the confound alone separates the two sides almost perfectly, and not by chance."""
-    return bool(tie.auc >= GIVEAWAY_AUC and tie.z >= -ndtri(GIVEAWAY_ALPHA / tests))
+    critical_z = -ndtri(GIVEAWAY_ALPHA / n_tests)
+    return bool(association.auc >= GIVEAWAY_AUC and association.z >= critical_z)
 
 
-def is_tied(tie: Tie, tests: int) -> bool:
-    """Whether the association is significant, as one of so many tests."""
-    return bool(tie.z >= -ndtri(ASSOCIATION_ALPHA / tests))
+def is_significant(association: Association, n_tests: int) -> bool:
+    """Whether the association is significant after Bonferroni's correction."""
+    critical_z = -ndtri(ASSOCIATION_ALPHA / n_tests)
+    return bool(association.z >= critical_z)
 
 
-def ties(values: Floats, contrast: Contrast, sites: Indices) -> Iterator[Tie]:
+def associations(values: Floats, contrast: Contrast, sites: Indices) -> Iterator[Association]:
     """The association over everyone, then within sites, whose differences could hide it.
 
     Either is left out unless it can compare at least half of the contrast's samples.
@@ -76,16 +79,17 @@ def ties(values: Floats, contrast: Contrast, sites: Indices) -> Iterator[Tie]:
     stratifications = [np.zeros_like(sites)]
     if sites.any():
         stratifications.append(sites)
-    for labels in stratifications:
-        strata = group_rows(np.arange(len(rows)), labels[rows])
+    for stratum_labels in stratifications:
+        strata = group_rows(np.arange(len(rows)), stratum_labels[rows])
         mixed = [stratum for stratum in strata if 0 < second[stratum].sum() < len(stratum)]
-        if mixed and 2 * sum(map(len, mixed)) >= len(contrast.rows):
+        n_compared = sum(map(len, mixed))
+        if mixed and n_compared >= len(contrast.rows) / 2:
             tests = [_rank_test(values[rows[stratum]], second[stratum]) for stratum in mixed]
-            yield _RankTest(*np.sum(tests, axis=0)).as_tie()
+            yield _RankTest(*np.sum(tests, axis=0)).as_association()
 
 
-def level_tie(levels: Indices, contrast: Contrast) -> Tie:
-    """For categories: a sample's score is the second side's share of the others at its level."""
+def category_association(levels: Indices, contrast: Contrast) -> Association:
+    """Each sample is scored by the share of the others at its level who are on the second side."""
     levels = levels[contrast.rows]
     second = contrast.second
     n_others = np.bincount(levels)[levels] - 1
@@ -94,7 +98,7 @@ def level_tie(levels: Indices, contrast: Contrast) -> Tie:
     shares = (n_others_second + 0.01 * second.mean()) / (n_others + 0.01)
     test = _rank_test(shares.round(1), second)
     # Leaving a sample out biases its share against its own side, so an AUC under 0.5 means nothing.
-    return test._replace(excess=max(test.excess, 0), summed_gap=np.inf).as_tie()
+    return test._replace(excess=max(test.excess, 0), summed_gap=np.inf).as_association()
 
 
 def _class_pairs(truth: Indices, classes: list[str]) -> Iterator[Contrast]:
