@@ -2,8 +2,8 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -13,6 +13,8 @@ from bids_app.errors import UsageError, UserError
 from bids_app.inputs.options import Selection
 from bids_app.outputs.files import json_bytes, plain, read_json, write
 from bids_app.outputs.names import Names, short_hash
+from bids_app.records.scan import Scan
+from bids_app.workflows.exclusions import grouped
 from bids_app.workflows.settings import DEFAULTS, PROCESSING, Options, Settings, as_typed
 from bids_app.workflows.stages.find import search
 from bids_app.workflows.stages.plan import Plan
@@ -20,15 +22,17 @@ from bids_app.workflows.stages.plan import Plan
 log = logging.getLogger(__name__)
 
 PREFIX = "participant_atlas-"
-_USUAL = plain(DEFAULTS.options(PROCESSING))
-MOST = 0.9  # of the people: a choice of scans that keeps fewer is not inherited
-NARROWING = ("session_id", "task_id", "bids_filter_file")
+NARROWING = ("session_id", "task_id", "bids_filter_file")  # the options that choose among scans
+MIN_SHARE_CHOSEN = 0.9  # a choice of scans that keeps a smaller share of people is not inherited
+_DEFAULT_VALUES = plain(DEFAULTS.options(PROCESSING))
 _HERITABLE = [name for name in DEFAULTS.options(PROCESSING) if name != "participant_label"]
+
+Records = dict[Path, Options]  # the options of participant jobs, by the file that records them
 
 
 @contextmanager
 def recording_options(settings: Settings, plan: Plan) -> Iterator[None]:
-    """They are recorded first, in case the job is killed, and withdrawn if they prove unusable.
+    """Record the options at once, in case the job is killed; withdraw them if they are refused.
 
     Jobs with the same settings write the same file; a new exclusion limit replaces the old.
     """
@@ -36,40 +40,34 @@ def recording_options(settings: Settings, plan: Plan) -> Iterator[None]:
     options = {name: settings.options()[name] for name in _HERITABLE}
     if plan.from_images and options["atlas"] == DEFAULT_ATLAS:
         options["atlas"] = None
-    scans = replace(settings.selection, participants=Selection.participants, input_format=None)
-    key = short_hash([settings.input_dir, vars(scans)])
+    selection = replace(settings.selection, participants=Selection.participants, input_format=None)
+    key = short_hash([settings.input_dir, vars(selection)])
     path = names.root / "logs" / f"{PREFIX}{names.atlas}_desc-{names.desc}_{key}.json"
-    before = {path: path.read_bytes()} if path.is_file() else {}
+    previous_file = {path: path.read_bytes()} if path.is_file() else {}
     write({path: json_bytes(settings.as_config(options))})
     try:
         yield
     except UsageError:
-        write(before, [path])
+        write(previous_file, obsolete=[path])
         raise
 
 
 def inherit(settings: Settings) -> Settings:
-    recorded = {} if settings.complete else _recorded(settings)
-    typed = {name: plain(settings.options()[name]) for name in _HERITABLE if name in settings.typed}
-    distance = {
-        path: sum(_differs(name, value, options) for name, value in typed.items())
-        for path, options in recorded.items()
-    }
-    nearest = [path for path in recorded if distance[path] == min(distance.values())]
-    unusual = {
-        path: {
-            name: value
-            for name, value in recorded[path].items()
-            if name in _HERITABLE and name not in typed and value != _USUAL.get(name)
-        }
-        for path in nearest
-    }
-    unusual = _without_trials(settings, unusual)
-    if len({short_hash(options) for options in unusual.values()}) > 1:
-        raise UsageError(_conflict(settings, unusual))
-    if not nearest:
+    """Fill in the options that were not typed, from the jobs that best match those that were."""
+    if settings.complete:
         return settings
-    inherited = next(iter(unusual.values()))
+    records = _read_records(settings)
+    if not records:
+        return settings
+    options = settings.options()
+    typed = {name: plain(options[name]) for name in _HERITABLE if name in settings.typed}
+    candidates = {
+        path: _options_to_inherit(records[path], typed) for path in _best_matches(records, typed)
+    }
+    candidates = _without_trial_runs(settings, candidates)
+    if not _all_equal(candidates.values()):
+        raise UsageError(_conflict_message(settings, candidates))
+    inherited = next(iter(candidates.values()))
     log.info(
         "Options not given are those of the participant results: %s.",
         as_typed(inherited) or "all defaults",
@@ -77,78 +75,122 @@ def inherit(settings: Settings) -> Settings:
     return settings.adopting(inherited)
 
 
-def _without_trials(settings: Settings, recorded: dict[Path, Options]) -> dict[Path, Options]:
-    """A choice of scans is inherited only from jobs that served most of the study's people.
+def _read_records(settings: Settings) -> Records:
+    """The jobs on this input whose series still exist.
 
-    Jobs for one session each count as one for all those sessions.
+    If there are none, the input may have moved, so jobs whose input folder is gone count instead.
     """
-    kinds: dict[str, list[Path]] = {}
-    for path, options in recorded.items():
-        kinds.setdefault(short_hash(options | {"session_id": None}), []).append(path)
-    served, trials = {}, {}
-    for paths in kinds.values():
-        options = dict(recorded[paths[0]])
-        sessions = [cast(list[str], recorded[path].get("session_id", [])) for path in paths]
-        options.pop("session_id", None)
-        if all(sessions):
-            options["session_id"] = sorted(set().union(*sessions))
-        wide = {name: value for name, value in options.items() if name not in NARROWING}
-        if options == wide or _served_most(settings, options, wide, _names(paths[0])):
-            served[paths[0]] = options
-        else:
-            choice = as_typed({name: options[name] for name in NARROWING if name in options})
-            log.info("%s is not inherited, since it would leave out much of the study.", choice)
-            trials[paths[0]] = wide
-    # A trial adds nothing to jobs that treated their scans in the same way.
-    alike = [{k: v for k, v in each.items() if k not in NARROWING} for each in served.values()]
-    return served | {path: options for path, options in trials.items() if options not in alike}
+    records: Records = {}
+    input_dirs = {}
+    for path in sorted((settings.output_dir / "logs").glob(f"{PREFIX}*_desc-*_*.json")):
+        options = read_json(path, Options)
+        if "input_dir" in options and _output_names(path).all_series("*"):
+            records[path] = options
+            input_dirs[path] = Path(str(options["input_dir"]))
+    matching = [path for path in records if input_dirs[path] == settings.input_dir]
+    if not matching:
+        matching = [path for path in records if not input_dirs[path].exists()]
+    return {path: records[path] for path in matching}
 
 
-def _served_most(settings: Settings, options: Options, wide: Options, names: Names) -> bool:
-    with suppress(UserError):
-        narrow = settings.adopting(options | {"participant_label": ()})
-        found = search(narrow.source, narrow.labels)
-        done = {scan.participant for scan in found.scans if names.series(scan).is_file()}
-        everyone = chosen = {scan.participant for scan in found.scans}
-        with suppress(UserError):  # without its filter, the input may be ambiguous
-            whole = settings.adopting(wide | {"participant_label": ()})
-            everyone = {scan.participant for scan in search(whole.source, whole.labels).scans}
-        return 2 * len(done) > len(everyone) and len(chosen) >= MOST * len(everyone)
-    return False
-
-
-def _names(record: Path) -> Names:
+def _output_names(record: Path) -> Names:
+    """The names of a job's outputs, from the atlas and `desc` in the name of its record."""
     _, atlas, desc, _ = (part.partition("-")[2] for part in record.stem.split("_", 3))
     return Names(record.parents[1], atlas, desc)
 
 
-def _differs(name: str, value: object, options: Options) -> bool:
-    return bool(value != options.get(name, DEFAULT_ATLAS if name == "atlas" else None))
+def _best_matches(records: Records, typed: Options) -> list[Path]:
+    """The records that contradict the fewest typed options."""
+    n_differences = {}
+    for path, options in records.items():
+        recorded = {"atlas": DEFAULT_ATLAS} | options
+        n_differences[path] = sum(value != recorded.get(name) for name, value in typed.items())
+    fewest = min(n_differences.values())
+    return [path for path in records if n_differences[path] == fewest]
 
 
-def _recorded(settings: Settings) -> dict[Path, Options]:
-    """Those whose results are still there; of this input, unless it has moved."""
-    paths = sorted((settings.output_dir / "logs").glob(f"{PREFIX}*_desc-*_*.json"))
-    found = {path: read_json(path, Options) for path in paths if _names(path).all_series("*")}
-    inputs = {
-        path: Path(str(each["input_dir"])) for path, each in found.items() if "input_dir" in each
+def _options_to_inherit(recorded: Options, typed: Options) -> Options:
+    return {
+        name: value
+        for name, value in recorded.items()
+        if name in _HERITABLE and name not in typed and value != _DEFAULT_VALUES.get(name)
     }
-    here = [path for path in inputs if inputs[path] == settings.input_dir]
-    return {path: found[path] for path in here or [p for p in inputs if not inputs[p].exists()]}
 
 
-def _conflict(settings: Settings, unusual: dict[Path, Options]) -> str:
+def _without_trial_runs(settings: Settings, records: Records) -> Records:
+    """A job on a small part of the study is a trial run. Its choice of scans is not inherited."""
+    full_runs: Records = {}
+    trial_runs: Records = {}
+    for path, options in _with_sessions_merged(records).items():
+        choice = {name: options[name] for name in NARROWING if name in options}
+        if not choice or _covers_most_people(settings, options, _output_names(path)):
+            full_runs[path] = options
+        else:
+            log.info(
+                "%s is not inherited, since it would leave out much of the study.", as_typed(choice)
+            )
+            trial_runs[path] = _without_narrowing(options)
+    # A trial run adds nothing to a full run that processed its scans in the same way.
+    covered = [_without_narrowing(options) for options in full_runs.values()]
+    return full_runs | {
+        path: options for path, options in trial_runs.items() if options not in covered
+    }
+
+
+def _with_sessions_merged(records: Records) -> Records:
+    """Jobs that differ only in their sessions count as one job for all those sessions."""
+    merged = {}
+    for paths in grouped(records, lambda path: short_hash(records[path] | {"session_id": None})):
+        options = dict(records[paths[0]])
+        options.pop("session_id", None)
+        sessions = [cast(list[str], records[path].get("session_id", [])) for path in paths]
+        if all(sessions):  # a job that names no session covers them all
+            options["session_id"] = sorted(set().union(*sessions))
+        merged[paths[0]] = options
+    return merged
+
+
+def _without_narrowing(options: Options) -> Options:
+    return {name: value for name, value in options.items() if name not in NARROWING}
+
+
+def _covers_most_people(settings: Settings, options: Options, names: Names) -> bool:
+    """Whether these options choose nearly everyone, and over half have saved series."""
+    try:
+        scans = _scans_chosen_by(settings, options)
+    except UserError:
+        return False
+    chosen = {scan.participant for scan in scans}
+    processed = {scan.participant for scan in scans if names.series(scan).is_file()}
+    try:
+        all_scans = _scans_chosen_by(settings, _without_narrowing(options))
+    except UserError:  # without its filter, the input may be ambiguous
+        all_scans = scans
+    n_people = len({scan.participant for scan in all_scans})
+    return len(processed) > n_people / 2 and len(chosen) >= MIN_SHARE_CHOSEN * n_people
+
+
+def _scans_chosen_by(settings: Settings, options: Options) -> Sequence[Scan]:
+    for_everyone = settings.adopting(options | {"participant_label": ()})
+    return search(for_everyone.source, for_everyone.labels).scans
+
+
+def _all_equal(values: Iterable[object]) -> bool:
+    return len(set(map(short_hash, values))) <= 1
+
+
+def _conflict_message(settings: Settings, candidates: Records) -> str:
     differing = [
         name
         for name in _HERITABLE
-        if len({short_hash(options.get(name)) for options in unusual.values()}) > 1
+        if not _all_equal(options.get(name) for options in candidates.values())
     ]
     lines = [
-        f"  {as_typed({name: options.get(name, _USUAL.get(name)) for name in differing})}\n"
-        f"      or: --config {shlex.quote(str(path))}"
-        for path, options in unusual.items()
+        f"The participant results in {settings.output_dir} were made with {len(candidates)} "
+        "different settings. Say which to use:"
     ]
-    return (
-        f"The participant results in {settings.output_dir} were made with {len(lines)} different "
-        "settings. Say which to use:\n" + "\n".join(lines)
-    )
+    for path, options in candidates.items():
+        values = {name: options.get(name, _DEFAULT_VALUES.get(name)) for name in differing}
+        lines.append(f"  {as_typed(values)}")
+        lines.append(f"      or: --config {shlex.quote(str(path))}")
+    return "\n".join(lines)

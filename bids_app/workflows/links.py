@@ -13,15 +13,17 @@ from bids_app.report.links import with_group_links
 
 
 def participant_pages(root: Path, about: Provenance) -> dict[str, Path]:
-    """By `participant_id`. Of someone's several pages, the closest in atlas and denoising."""
+    """Each `participant_id`'s page: of several, the one that best matches atlas and denoising."""
     atlas = re.sub("[^A-Za-z0-9]", "", about.get("atlas", {}).get("name", ""))
     denoise = re.sub("[^a-z0-9]", "", about.get("signal", {}).get("denoise", ""))
 
-    def likeness(page: Path) -> tuple[bool, bool, int, str]:
-        name = page.name
-        return f"_atlas-{atlas}_" in name, f"_desc-{denoise}" in name.lower(), -len(name), name
+    def match_quality(page: Path) -> tuple[bool, bool, int, str]:
+        same_atlas = f"_atlas-{atlas}_" in page.name
+        same_denoising = f"_desc-{denoise}" in page.name.lower()
+        return same_atlas, same_denoising, -len(page.name), page.name
 
-    pages = sorted(root.glob("sub-*_atlas-*_desc-*.html"), key=likeness)
+    # A person's best match comes last, and so replaces their other pages.
+    pages = sorted(root.glob("sub-*_atlas-*_desc-*.html"), key=match_quality)
     return {page.name.partition("_")[0]: page for page in pages}
 
 
@@ -30,9 +32,9 @@ def url(target: Path, folder: Path) -> str:
 
 
 def group_reports(root: Path) -> dict[str, str]:
-    """By analysis, as seen from a participant's page."""
-    found = sorted(root.glob(f"group/[!.]*/{REPORT}"))
-    return {path.parent.name: url(path, root) for path in found}
+    """The URL of each analysis's report, relative to a participant's page."""
+    reports = sorted(root.glob(f"group/[!.]*/{REPORT}"))
+    return {path.parent.name: url(path, root) for path in reports}
 
 
 def link_back(root: Path, pages: Iterable[Path]) -> None:
@@ -40,5 +42,6 @@ def link_back(root: Path, pages: Iterable[Path]) -> None:
     reports = group_reports(root)
     for path in pages:
         page = path.read_bytes()
-        if (linked := with_group_links(page, reports)) != page:
+        linked = with_group_links(page, reports)
+        if linked != page:
             write({path: linked})

@@ -35,12 +35,12 @@ from bids_app.workflows.series import Extracted, Recipe
 log = logging.getLogger(__name__)
 
 Grids = dict[str, list[Point]]  # by method
-NEEDS_MODULES = "fbnmr"
+NEEDS_MODULES = "fbnmr"  # the method that needs each region to belong to a module
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """One to be written. `runs` are those of its sample that passed."""
+    """A network to be written. `runs` are those of its sample that passed the quality limits."""
 
     method: str
     point: Point
@@ -53,54 +53,71 @@ class Network:
 
 
 def grids(analysis: Analysis, atlas: Atlas) -> Grids:
-    """Each method at the middle of its default grid, or at the values given."""
-    chosen = {}
-    named = list(map(str, analysis.methods))
-    for name in METHODS if ALL in named else named or analysis.run_methods:
-        entry = METHODS[name]
-        given: dict[str, tuple[float, ...]]
-        given = {f"{name}.{key}": (value,) for key, value in entry.middle.items()}
-        given |= {key: tuple(v) for key, v in analysis.params.items() if key.startswith(f"{name}.")}
-        if entry.learns_from_cohort:
+    """The grid points of each method that can run on one person's scans with this atlas."""
+    named = list(map(str, analysis.methods)) or analysis.run_methods
+    methods = list(METHODS) if ALL in named else named
+    by_method = {}
+    for name in methods:
+        if METHODS[name].learns_from_cohort:
             log.info("%s learns from a cohort, so the group level writes its networks.", name)
         elif name == NEEDS_MODULES and modules_of(atlas.regions) is None:
-            lack = f"{name} needs an atlas, or --region-names, with a `network` for each region."
+            problem = f"{name} needs an atlas, or --region-names, with a `network` for each region."
             if name in analysis.methods:
-                raise UsageError(lack)
-            log.info("%s It is skipped.", lack)
-        elif (count := prod(map(len, given.values()))) > limits.MAX_CANDIDATES:
-            raise UsageError(
-                f"{name} would write {count:,} networks for each person; the limit is "
-                f"{limits.MAX_CANDIDATES:,}. Give --param fewer values."
-            )
+                raise UsageError(problem)
+            log.info("%s It is skipped.", problem)
         else:
-            chosen[name] = expand(name, entry.parameters, given)
-    return chosen
+            by_method[name] = _grid(name, analysis)
+    return by_method
+
+
+def _grid(method: str, analysis: Analysis) -> list[Point]:
+    """Each parameter takes the values of --param, or else the middle of its default grid."""
+    entry = METHODS[method]
+    values: dict[str, tuple[float, ...]] = {
+        f"{method}.{parameter}": (middle,) for parameter, middle in entry.middle.items()
+    }
+    for key, given in analysis.params.items():
+        if key.startswith(f"{method}."):
+            values[key] = tuple(given)
+    n_points = prod(map(len, values.values()))
+    if n_points > limits.MAX_CANDIDATES:
+        raise UsageError(
+            f"{method} would write {n_points:,} networks for each person; the limit is "
+            f"{limits.MAX_CANDIDATES:,}. Give --param fewer values."
+        )
+    return expand(method, entry.parameters, values)
 
 
 def missing(
     names: Names, grids: Grids, scans: Sequence[Scan], runs: Sequence[Extracted]
 ) -> list[Network]:
-    """A sample's networks are named after all its `scans`, so that an exclusion renames none."""
+    """The sample's networks that are absent or out of date.
+
+    They are named after all its `scans`, not the `runs` that passed, so an exclusion renames none.
+    """
+    if not runs:
+        return []
     networks = []
-    for name, grid in grids.items():
-        middle = METHODS[name].middle
+    for method, grid in grids.items():
+        middle = METHODS[method].middle
         for point in grid:
-            unusual = {key: value for key, value in point.items() if value != middle.get(key)}
-            networks.append(Network(name, point, runs, names.network(scans, name, unusual)))
-    return [each for each in networks if runs and not is_current(each.path, each.fingerprint)]
+            non_default = {key: value for key, value in point.items() if value != middle.get(key)}
+            network = Network(method, point, runs, names.network(scans, method, non_default))
+            if not is_current(network.path, network.fingerprint):
+                networks.append(network)
+    return networks
 
 
 def remove_outdated(names: Names, scans: Sequence[Scan], runs: Sequence[Extracted]) -> None:
-    """Networks of other methods stay, unless the series that they came from have changed."""
+    """Delete the sample's networks, of any method, whose series have since changed."""
     for path in set(names.networks(scans)).difference(on_disk(names, scans, runs)):
-        write({}, [sidecar_of(path), path])
+        write({}, obsolete=[sidecar_of(path), path])
 
 
 def on_disk(
     names: Names, scans: Sequence[Scan], runs: Sequence[Extracted]
 ) -> dict[Path, NetworkSidecar]:
-    """The sample's networks from these very series, whichever job wrote them."""
+    """The sample's networks that were made from these series, whichever job wrote them."""
     sidecars = {path: read_json(sidecar_of(path), NetworkSidecar) for path in names.networks(scans)}
     return {
         path: sidecar
@@ -109,9 +126,9 @@ def on_disk(
     }
 
 
-def describe(made: Iterable[tuple[str, Mapping[str, float]]]) -> list[NetworkRecord]:
+def describe(networks: Iterable[tuple[str, Mapping[str, float]]]) -> list[NetworkRecord]:
     """Each method and grid point once, for the methods paragraph."""
-    distinct = {digest([name, point]): (METHODS[name], point) for name, point in made}
+    distinct = {digest([name, point]): (METHODS[name], point) for name, point in networks}
     return [
         {"title": entry.title, "citation": entry.citation, "parameters": point}
         for entry, point in distinct.values()
@@ -123,14 +140,15 @@ def _series_digest(runs: Sequence[Extracted]) -> str:
 
 
 def compute(recipe: Recipe, network: Network, sample: Sample) -> str | None:
-    """Write the network, or say why this sample cannot have it."""
+    """Write the network. Return a warning if it cannot be made, or may be inexact."""
     entry = METHODS[network.method]
     method = entry.load()().for_regions(modules_of(recipe.atlas.regions))
     if objection := method.objection([sample], network.point):
         return f"{network.path.name} is not written: {objection}"
-    # Alone, not along a grid, so that the file does not depend on what else was asked for.
+    # Each point is solved alone, so that the file does not depend on the rest of the grid.
     (step,) = method.fit_grid([sample], [network.point], [np.arange(1)])
-    matrix, diagnostics = step.networks[:1][0], dict(*step.diagnostics)
+    matrix = step.networks[:1][0]
+    diagnostics = dict(*step.diagnostics)
     sources = [recipe.source(run) for run in network.runs]
     metadata = network_metadata(entry.name, entry.title, network.point, sources) | {
         "Diagnostics": diagnostics,

@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bids_app.errors import NoInput, UsageError, counted, flag
@@ -15,23 +15,24 @@ from bids_app.parallel import run_tasks
 from bids_app.parallel.progress import progress
 from bids_app.records.exclusions import log_exclusions
 from bids_app.records.provenance import Provenance
+from bids_app.records.scan import Scan
 from bids_app.report.methods import methods_markdown
 from bids_app.workflows import networks
 from bids_app.workflows.exclusions import exit_code, grouped, left_out_table
 from bids_app.workflows.inheritance import NARROWING, inherit, recording_options
 from bids_app.workflows.networks import Grids, Network
-from bids_app.workflows.participant_report import Person, draw, is_drawn
+from bids_app.workflows.participant_report import Person, SampleRuns, draw, is_drawn
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.series import Recipe, fingerprint, load_sample, saved, series_of
 from bids_app.workflows.settings import Settings, as_typed
-from bids_app.workflows.stages.extract import StudySeries, extract
+from bids_app.workflows.stages.extract import Outcome, StudySeries, extract
 from bids_app.workflows.stages.find import find_unlabelled, sample_key
 from bids_app.workflows.stages.limits import UsableRuns, keep_usable
 from bids_app.workflows.stages.plan import Plan, plan
 
 log = logging.getLogger(__name__)
 
-MEGABYTES_AT_REST = 300
+MEGABYTES_PER_PROCESS = 300
 LOGGED_COLUMNS = ["file", "participant_id", "reason", "kind"]
 
 
@@ -42,149 +43,199 @@ def run(settings: Settings) -> int:
     inventory = find_unlabelled(settings.source, settings.labels)
     if inventory.scans[0].kind == "matrix":
         raise UsageError("Ready-made networks need no participant level. Run the group level.")
-    _note_unused(settings)
+    _log_unused_options(settings)
     plans = plan(inventory, settings.extraction)
     if running.reports_only:
-        return max(_finish_all(_already_run(each), {}, settings) for each in plans)
-    grids = {each: networks.grids(settings.analysis, each.recipe.atlas) for each in plans}
+        return max(_write_outputs(_saved_series(atlas_plan), {}, settings) for atlas_plan in plans)
+    grids = {
+        atlas_plan: networks.grids(settings.analysis, atlas_plan.recipe.atlas)
+        for atlas_plan in plans
+    }
     if running.dry_run:
-        return _dry_run(grids, running.nprocs)
+        _print_dry_run(plans, grids[plans[0]], running.nprocs)
+        return 0
     with recording_options(settings, plans[0]):
-        series = extract(plans)
-        return max(_finish_all(each, grids[each.plan], settings) for each in series)
+        by_atlas = extract(plans)
+        return max(_write_outputs(series, grids[series.plan], settings) for series in by_atlas)
 
 
-def _already_run(planned: Plan) -> StudySeries:
-    """The saved series, of whatever version, and the people who were left out altogether."""
-    recipe, inventory = planned.recipe, planned.inventory
-    runs = {scan: saved(recipe, scan) for scan in inventory.scans}
-    listed = {s.participant for s in runs if recipe.names.exclusions(s.participant).is_file()}
-    if not (people := listed | {scan.participant for scan, run in runs.items() if run}):
+def _saved_series(atlas_plan: Plan) -> StudySeries:
+    """The series of everyone whom an earlier job processed or left out, whatever its version."""
+    recipe = atlas_plan.recipe
+    inventory = atlas_plan.inventory
+    saved_runs = {scan: saved(recipe, scan) for scan in inventory.scans}
+    people = {
+        scan.participant
+        for scan, run in saved_runs.items()
+        if run or recipe.names.exclusions(scan.participant).is_file()
+    }
+    if not people:
         raise NoInput(
             f"{recipe.names.root} holds no series with these options, so there is nothing to "
             "redraw. Leave out --reports-only."
         )
-    scans = tuple(scan for scan in runs if scan.participant in people)
-    left_out = tuple(each for each in inventory.left_out if each.participant in people)
-    outcomes = [runs[s] or series_of([recipe], s, planned.tables.get(s), False)[0] for s in scans]
-    return StudySeries(
-        replace(planned, inventory=replace(inventory, scans=scans, left_out=left_out)), outcomes
+
+    def read_again(scan: Scan) -> Outcome:
+        (outcome,) = series_of([recipe], scan, atlas_plan.tables.get(scan), save=False)
+        return outcome
+
+    inventory = replace(
+        inventory,
+        scans=tuple(scan for scan in saved_runs if scan.participant in people),
+        left_out=tuple(scan for scan in inventory.left_out if scan.participant in people),
     )
+    outcomes = [saved_runs[scan] or read_again(scan) for scan in inventory.scans]
+    return StudySeries(replace(atlas_plan, inventory=inventory), outcomes)
+
+
+def _write_outputs(series: StudySeries, grids: Grids, settings: Settings) -> int:
+    """Write all that follows from one atlas's series, and return the exit code."""
+    usable = keep_usable([series], settings.exclusion)
+    about = usable.provenance(settings.command)
+    recipe = usable.plan.recipe
+    people = list(_people(usable))
+    _update_people(recipe, people, grids, about, settings)
+    if not settings.running.reports_only:
+        _write_citation(recipe, grids, about)
+        kept = counted(len(usable.runs), "scan")
+        n_left_out = len(usable.left_out)
+        print(f"Series and networks of {kept} ({n_left_out} left out): {recipe.names.root}")
+    if not settings.running.no_reports:
+        label = people[0].label if len(people) == 1 else "*"
+        print(f"Report: {recipe.names.report(label)}")
+    return exit_code(usable.left_out)
 
 
 def _people(usable: UsableRuns) -> Iterator[Person]:
-    kept = {run.scan: run for run in usable.runs}
-    samples, left_out = defaultdict(list), defaultdict(list)
-    for sample in grouped(usable.plan.inventory.scans, sample_key):
-        samples[sample[0].participant].append((sample, [kept[s] for s in sample if s in kept]))
-    for each in usable.left_out:
-        left_out[each.participant].append(each)
+    run_of_scan = {run.scan: run for run in usable.runs}
+    samples = defaultdict(list)
+    for scans in grouped(usable.plan.inventory.scans, sample_key):
+        runs = [run_of_scan[scan] for scan in scans if scan in run_of_scan]
+        samples[scans[0].participant].append(SampleRuns(scans, runs))
+    left_out = defaultdict(list)
+    for scan in usable.left_out:
+        left_out[scan.participant].append(scan)
     for label in sorted(samples.keys() | left_out.keys()):
         yield Person(label, samples[label], left_out[label])
 
 
-def _tidy(recipe: Recipe, person: Person) -> None:
-    """Clear away results that no longer hold.
+def _update_people(
+    recipe: Recipe, people: Sequence[Person], grids: Grids, about: Provenance, settings: Settings
+) -> None:
+    """Bring each person's list of exclusions, networks and report up to date."""
+    running = settings.running
+    # A job that chooses only some of a person's scans may share that person with other jobs.
+    shared = any(settings.options()[name] for name in (*NARROWING, "space"))
+    about_for_report = None if running.no_reports else about
+    tasks = []
+    for person in people:
+        with _across_jobs(recipe, person, shared) as whole_person:
+            if not running.reports_only:
+                _remove_outdated(recipe, person)
+                _write_exclusions(recipe, whole_person)
+        missing = []
+        for sample in person.samples:
+            missing += networks.missing(recipe.names, grids, sample.scans, sample.runs)
+        must_run = bool(missing) or running.reports_only
+        if must_run or (not running.no_reports and not is_drawn(recipe, whole_person)):
+            tasks.append((recipe, person, missing, about_for_report, shared))
+
+    # Unlike threads, processes wait for the first task to end, so they need many tasks to pay off.
+    use_processes = len(tasks) > 4 * running.nprocs
+    with progress("Networks and reports", len(tasks)) as advance:
+        for warnings in run_tasks(_write_person, tasks, processes=use_processes, remote=True):
+            for warning in warnings:
+                log.warning("%s", warning)
+            advance(1)
+
+
+@contextmanager
+def _across_jobs(recipe: Recipe, person: Person, shared: bool) -> Iterator[Person]:
+    """The person with the scans of other jobs too, which are locked out meanwhile.
+
+    A person has one report and one list of exclusions, however many jobs share their scans.
+    """
+    if shared:
+        with locked(recipe.names.root, f"sub-{person.label}"):
+            yield person.with_other_scans(recipe)
+    else:
+        yield person
+
+
+def _remove_outdated(recipe: Recipe, person: Person) -> None:
+    """Delete results that no longer hold.
 
     Series that are still current stay, so a limit set too strictly costs no new extraction. So
     do the results of an unreadable file, which may only be out of reach for now.
     """
-    failed = {each.path for each in person.left_out if each.kind != "unreadable"}
-    for sample, runs in person.samples:
-        past_limit = [scan for scan in sample if scan.path in failed]
-        for scan in past_limit:
-            if not is_current(
-                series := recipe.names.series(scan),
-                fingerprint(recipe, stamp(scan, recipe.names.root)),
-            ):
-                write({}, [sidecar_of(series), series, recipe.names.quality(scan)])
-        if runs or past_limit:
-            networks.remove_outdated(recipe.names, sample, runs)
+    names = recipe.names
+    excluded_paths = {scan.path for scan in person.left_out if scan.kind != "unreadable"}
+    for sample in person.samples:
+        excluded = [scan for scan in sample.scans if scan.path in excluded_paths]
+        for scan in excluded:
+            series_path = names.series(scan)
+            if not is_current(series_path, fingerprint(recipe, stamp(scan, names.root))):
+                write({}, obsolete=[sidecar_of(series_path), series_path, names.quality(scan)])
+        if sample.runs or excluded:
+            networks.remove_outdated(names, sample.scans, sample.runs)
 
 
-def _finish_all(series: StudySeries, grids: Grids, settings: Settings) -> int:
-    usable = keep_usable([series], settings.exclusion)
-    about = usable.provenance(settings.command)
-    recipe, running, people, tasks = usable.plan.recipe, settings.running, list(_people(usable)), []
-    shared = any(settings.options()[name] for name in (*NARROWING, "space"))
-    for person in people:
-        with _whole(recipe, person, shared) as whole:
-            if not running.reports_only:
-                _tidy(recipe, person)
-                path, rows = recipe.names.exclusions(person.label), whole.left_out
-                write(
-                    {path: frame_bytes(left_out_table(rows, recipe.input_dir)[LOGGED_COLUMNS])}
-                    if rows
-                    else {},
-                    [path],
-                )
-        missing = [
-            n for each in person.samples for n in networks.missing(recipe.names, grids, *each)
-        ]
-        if missing or running.reports_only or not (running.no_reports or is_drawn(recipe, whole)):
-            tasks.append((recipe, person, missing, None if running.no_reports else about, shared))
-    processes = len(tasks) > 4 * running.nprocs  # unlike threads, they wait for the first task
-    with progress("Networks and reports", len(tasks)) as advance:
-        for warnings in run_tasks(_finish, tasks, processes=processes, remote=True):
-            for warning in warnings:
-                log.warning("%s", warning)
-            advance(1)
-    if not running.reports_only:
-        made = networks.describe((name, point) for name, grid in grids.items() for point in grid)
-        citation = text_bytes(methods_markdown(about | {"networks": made}))
-        write({recipe.names.root / "logs" / "CITATION.md": citation})
-        kept, lost = counted(len(usable.runs), "scan"), len(usable.left_out)
-        print(f"Series and networks of {kept} ({lost} left out): {recipe.names.root}")
-    if not running.no_reports:
-        print(f"Report: {recipe.names.report(people[0].label if len(people) == 1 else '*')}")
-    return exit_code(usable.left_out)
+def _write_exclusions(recipe: Recipe, person: Person) -> None:
+    path = recipe.names.exclusions(person.label)
+    files = {}
+    if person.left_out:
+        table = left_out_table(person.left_out, recipe.input_dir)
+        files[path] = frame_bytes(table[LOGGED_COLUMNS])
+    write(files, obsolete=[path])
 
 
-def _finish(
+def _write_person(
     recipe: Recipe,
     person: Person,
     missing: Sequence[Network],
     about: Provenance | None,
     shared: bool,
 ) -> list[str]:
-    """Write the missing networks and, given `about`, the report; give any warnings."""
+    """Write the missing networks and, given `about`, the report. Return any warnings."""
     warnings = []
-    for same_sample in grouped(missing, lambda network: network.runs[0]):
-        sample = load_sample(same_sample[0].runs)
-        warnings += [networks.compute(recipe, network, sample) for network in same_sample]
+    for sample_networks in grouped(missing, lambda network: network.runs[0]):
+        sample = load_sample(sample_networks[0].runs)
+        for network in sample_networks:
+            if warning := networks.compute(recipe, network, sample):
+                warnings.append(warning)
     if about:
-        with _whole(recipe, person, shared) as whole:
-            draw(recipe, whole, about)
-    return list(filter(None, warnings))
+        with _across_jobs(recipe, person, shared) as whole_person:
+            draw(recipe, whole_person, about)
+    return warnings
 
 
-@contextmanager
-def _whole(recipe: Recipe, person: Person, shared: bool) -> Iterator[Person]:
-    """A person has one report and one list of exclusions, which may be `shared` by several jobs."""
-    with locked(recipe.names.root, f"sub-{person.label}") if shared else nullcontext():
-        yield person.with_other_scans(recipe) if shared else person
+def _write_citation(recipe: Recipe, grids: Grids, about: Provenance) -> None:
+    methods = networks.describe((name, point) for name, grid in grids.items() for point in grid)
+    text = methods_markdown(about | {"networks": methods})
+    write({recipe.names.root / "logs" / "CITATION.md": text_bytes(text)})
 
 
-def _note_unused(settings: Settings) -> None:
-    """Both levels are often given one list of options, so these are no error."""
-    unused = {*settings.options(["analysis"]), "analysis_name", "include"}
-    unused -= {"method", "param", "max_mean_fd"}
-    if typed := sorted(settings.typed & unused):
-        log.info("Only the group level uses %s.", ", ".join(map(flag, typed)))
+def _log_unused_options(settings: Settings) -> None:
+    """Both levels are often given one list of options, so the group level's are no error here."""
+    group_only = {*settings.options(["analysis"]), "analysis_name", "include"}
+    group_only -= {"method", "param", "max_mean_fd"}
+    if unused := sorted(settings.typed & group_only):
+        log.info("Only the group level uses %s.", ", ".join(map(flag, unused)))
 
 
-def _dry_run(plans: Mapping[Plan, Grids], cores: int) -> int:
-    first, grids = next(iter(plans.items()))
-    root = first.recipe.input_dir
-    for each in plans:
-        for scan in each.inventory.scans:
-            print(f"{scan.path.relative_to(root)} -> {each.recipe.names.series(scan).name}")
-    log_exclusions(left_out_table(first.inventory.left_out, root))
-    for name, grid in grids.items():
-        values = {f"{name}.{key}": sorted({point[key] for point in grid}) for key in grid[0]}
-        at = f", at {as_typed({'param': values})}" if values else ""
-        print(f"{name}: {counted(len(grid), 'network')} for each sample{at}")
-    gigabytes = MEGABYTES_AT_REST * (1 + cores) / 1000
+def _print_dry_run(plans: Sequence[Plan], grids: Grids, cores: int) -> None:
+    input_dir = plans[0].recipe.input_dir
+    for atlas_plan in plans:
+        for scan in atlas_plan.inventory.scans:
+            series_path = atlas_plan.recipe.names.series(scan)
+            print(f"{scan.path.relative_to(input_dir)} -> {series_path.name}")
+    log_exclusions(left_out_table(plans[0].inventory.left_out, input_dir))
+    for method, grid in grids.items():
+        line = f"{method}: {counted(len(grid), 'network')} for each sample"
+        values = {f"{method}.{key}": sorted({point[key] for point in grid}) for key in grid[0]}
+        if values:
+            line += f", at {as_typed({'param': values})}"
+        print(line)
+    gigabytes = MEGABYTES_PER_PROCESS * (1 + cores) / 1000
     print(f"Estimated: {gigabytes:.1f} GB of memory on {counted(cores, 'core')}.")
     print("This was a dry run: nothing was written.")
-    return 0

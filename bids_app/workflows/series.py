@@ -35,7 +35,7 @@ from bids_app.workflows.exclusions import LeftOut
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.settings import Extraction, as_typed
 
-# What the sidecars of ready-made series say of their cleaning: ours, and other pipelines'.
+# The sidecar fields in which we, or other pipelines, state how ready-made series were cleaned.
 STATED_STEPS = ("Denoising", "SoftwareFilters", "SmoothingFWHM", "FramewiseDisplacementThreshold")
 
 
@@ -60,10 +60,12 @@ class Recipe:
 
     def refusal(self, scan: Scan, not_applied: Mapping[str, str]) -> LeftOut | None:
         """A scan is left out if an option that the user typed cannot apply to it."""
-        options = self.options
-        if not (name := min(options.typed.intersection(not_applied), default=None)):
+        refused = self.options.typed.intersection(not_applied)
+        if not refused:
             return None
-        option = as_typed({name: (vars(options.signal) | vars(options.limits))[name]})
+        name = min(refused)
+        values = vars(self.options.signal) | vars(self.options.limits)
+        option = as_typed({name: values[name]})
         reason = f"{option} cannot apply to it: {not_applied[name]}."
         return LeftOut(scan.path, scan.participant, reason, "option", reason.rstrip("."))
 
@@ -80,21 +82,23 @@ class Extracted:
 
     @property
     def short_checksum(self) -> str:
-        """Of the scan's own file."""
+        """The start of the input file's checksum."""
         return self.sidecar["Input"]["checksum"][:12]
 
     def values(self) -> Floats:
-        """Always as saved, so that no result depends on which job made the series."""
+        """Volumes x regions, rounded as saved, so that no result depends on which job made them."""
         return read_sealed(self.path, self.sidecar) if self.path else cast(Floats, self.unwritten)
 
-    def kept(self, count: int) -> Indices:
+    def kept(self, n_kept: int) -> Indices:
+        """The positions in the scan of the volumes that were not censored."""
         censored = self.sidecar.get("CensoredVolumes", [])
-        return np.delete(np.arange(count + len(censored)), np.array(censored, int))
+        return np.delete(np.arange(n_kept + len(censored)), np.array(censored, int))
 
 
 def load_sample(runs: Sequence[Extracted]) -> Sample:
     values = tuple(run.values() for run in runs)
-    return Sample(values, tuple(run.kept(len(v)) for run, v in zip(runs, values, strict=True)))
+    kept = tuple(run.kept(len(series)) for run, series in zip(runs, values, strict=True))
+    return Sample(values, kept)
 
 
 def saved(recipe: Recipe, scan: Scan) -> Extracted | None:
@@ -103,14 +107,28 @@ def saved(recipe: Recipe, scan: Scan) -> Extracted | None:
     sidecar = read_json(sidecar_of(path), SeriesSidecar)
     if not (sidecar.keys() >= {"Quality", "NotApplied", "Summary"} and is_whole(path, sidecar)):
         return None
-    regions, pictures = recipe.names.regions(scan), sidecar.get("QualitySHA256")
-    listed = regions.is_file() and regions.read_bytes().count(b"\n") > len(recipe.atlas.regions)
-    whole = listed and (not pictures or intact(recipe.names.quality(scan), pictures))
-    return Extracted(scan, path, sidecar, reused=True) if whole else None
+    regions_file = recipe.names.regions(scan)
+    n_lines = regions_file.read_bytes().count(b"\n") if regions_file.is_file() else 0
+    if n_lines < 1 + len(recipe.atlas.regions):  # a header, and a line for each region
+        return None
+    pictures_checksum = sidecar.get("QualitySHA256")
+    if pictures_checksum and not intact(recipe.names.quality(scan), pictures_checksum):
+        return None
+    return Extracted(scan, path, sidecar, reused=True)
+
+
+def _saved_if_current(recipe: Recipe, scan: Scan, inputs: Input) -> Extracted | None:
+    series = saved(recipe, scan)
+    if series and series.sidecar.get("Fingerprint") == fingerprint(recipe, inputs):
+        return series
+    return None
 
 
 def fingerprint(recipe: Recipe, inputs: Input) -> str:
-    """Of the limits only coverage shapes the series; the others are judged on every run."""
+    """A hash of all that shapes the series.
+
+    Of the limits, only coverage does. The others are checked anew by every command.
+    """
     options = vars(recipe.options.signal), recipe.options.limits.min_coverage
     return digest([inputs["stamp"], recipe.atlas.digest, options])
 
@@ -127,27 +145,25 @@ def series_of(
         return [table] * len(recipes)
     try:
         inputs = stamp(scan, recipes[0].names.root, remember=save)
-        done = {
-            recipe: before
-            for recipe in recipes
-            if (before := saved(recipe, scan))
-            and before.sidecar.get("Fingerprint") == fingerprint(recipe, inputs)
-        }
-        lacking = [recipe for recipe in recipes if recipe not in done]
+        extracted = {}
+        for recipe in recipes:
+            if current := _saved_if_current(recipe, scan, inputs):
+                extracted[recipe] = current
+        lacking = [recipe for recipe in recipes if recipe not in extracted]
         if lacking and scan.kind != "image":
             table = table or read_table(scan)
             inputs |= {"shape": table.values.shape, "names": table.names, "atlas": table.atlas}
         if table and scan.kind == "matrix":
-            return [_network(recipe, scan, table, inputs) for recipe in recipes]
+            return [_ready_made_network(recipe, scan, table, inputs) for recipe in recipes]
         runs = _process(lacking, scan, table) if lacking else []
     except (DataError, Excluded, OSError) as error:
         return [LeftOut.because(scan, error)] * len(recipes)
     for recipe, run in zip(lacking, runs, strict=True):
-        done[recipe] = _store(recipe, scan, run, inputs, save)
-    return [done[recipe] for recipe in recipes]
+        extracted[recipe] = _store(recipe, scan, run, inputs, save)
+    return [extracted[recipe] for recipe in recipes]
 
 
-def _network(recipe: Recipe, scan: Scan, table: Series, inputs: Input) -> Extracted:
+def _ready_made_network(recipe: Recipe, scan: Scan, table: Series, inputs: Input) -> Extracted:
     typed = recipe.options.typed.intersection(vars(recipe.options.signal))
     sidecar: SeriesSidecar = {
         "Fingerprint": fingerprint(recipe, inputs),
@@ -169,35 +185,44 @@ def _store(recipe: Recipe, scan: Scan, run: Run, inputs: Input, save: bool) -> E
     data = matrix_bytes(recipe.region_names, run.series)
     files = {recipe.names.regions(scan): _regions_bytes(recipe, run)}
     if pictures := _pictures(recipe.atlas, run):
-        files[recipe.names.quality(scan)] = packed = arrays_bytes(pictures, compress=True)
+        packed = arrays_bytes(pictures, compress=True)
+        files[recipe.names.quality(scan)] = packed
         sidecar["QualitySHA256"] = checksum(packed)
-    write(files | with_sidecar(path, data, sidecar), [recipe.names.quality(scan)])
+    write(files | with_sidecar(path, data, sidecar), obsolete=[recipe.names.quality(scan)])
     return Extracted(scan, path, sidecar | {"SHA256": checksum(data)})
 
 
 def _process(recipes: Sequence[Recipe], scan: Scan, table: Series | None) -> list[Run]:
-    options = recipes[0].options.signal, recipes[0].options.limits
-    tr, confounds = read_repetition_time(scan), read_confounds(scan)
+    """A cleaned run for each recipe. The recipes differ only in their atlas."""
+    signal = recipes[0].options.signal
+    limits = recipes[0].options.limits
+    tr = read_repetition_time(scan)
+    confounds = read_confounds(scan)
     if table is None:
-        atlases, uncensored = [r.atlas.weights for r in recipes], partial(low_motion_volumes, scan)
+        atlases = [recipe.atlas.weights for recipe in recipes]
+        uncensored = partial(low_motion_volumes, scan)
         return process_image(
-            scan, atlases, *options, tr=tr, confounds=confounds, uncensored=uncensored
+            scan, atlases, signal, limits, tr=tr, confounds=confounds, uncensored=uncensored
         )
-    run = process_series(scan, table.values, *options, tr=tr, confounds=confounds, kept=table.kept)
-    # Coverage can no longer be held against a limit, so it must not seem to have been.
-    earlier = {name: value for name, value in table.quality.items() if name != "mean_coverage"}
-    return [replace(run, quality=earlier | run.quality)] * len(recipes)
+    run = process_series(
+        scan, table.values, signal, limits, tr=tr, confounds=confounds, kept=table.kept
+    )
+    # No coverage limit can be applied to a table, so its coverage is not reported as if one was.
+    stated = {name: value for name, value in table.quality.items() if name != "mean_coverage"}
+    return [replace(run, quality=stated | run.quality)] * len(recipes)
 
 
 def unscreened(recipe: Recipe, scan: Scan) -> tuple[Run, dict[str, AnyArray]] | None:
     """An excluded scan and its pictures, for its report: not cleaned, and held to no limit."""
     options = recipe.options
     signal = replace(options.signal, denoise="none", smoothing_fwhm=0)
+    # Regions below the coverage limit are still blanked, unless that leaves nothing to show.
     for coverage in dict.fromkeys([options.limits.min_coverage, 0]):
         limits = ExclusionOptions(coverage, min_time=0, min_dof=0, max_mean_fd=0)
         lenient = replace(recipe, options=replace(options, signal=signal, limits=limits))
         with suppress(DataError, Excluded, OSError):
-            (run,) = _process([lenient], scan, None if scan.kind == "image" else read_table(scan))
+            table = None if scan.kind == "image" else read_table(scan)
+            (run,) = _process([lenient], scan, table)
             return run, _pictures(recipe.atlas, run)
     return None
 
@@ -219,17 +244,15 @@ def _metadata(recipe: Recipe, scan: Scan, run: Run) -> SeriesSidecar:
 
 
 def _processing(scan: Scan, applied: Mapping[str, object]) -> str:
-    """The same for two scans exactly when nothing shows that they were treated differently."""
-    stated = read_json(scan.sidecar, dict[str, object]) if scan.sidecar else {}
-    earlier = {key: stated[key] for key in STATED_STEPS if key in stated}
-    parts = {
-        "layout": scan.layout,
-        **{key: value for key, value in scan.entities if key != "run"},
-        "done before": "+".join(sorted(scan.done)),
-        **(earlier if scan.kind != "image" else {}),
-        **{key: value for key, value in applied.items() if key != "confounds"},
-    }
-    return "; ".join(f"{key} {value}" for key, value in parts.items() if value)
+    """How a scan was processed, as text that is equal for scans that were treated alike."""
+    steps: dict[str, object] = {"layout": scan.layout}
+    steps |= {key: value for key, value in scan.entities if key != "run"}
+    steps["done before"] = "+".join(sorted(scan.done))
+    if scan.sidecar and scan.kind != "image":
+        stated = read_json(scan.sidecar, dict[str, object])
+        steps |= {key: stated[key] for key in STATED_STEPS if key in stated}
+    steps |= {key: value for key, value in applied.items() if key != "confounds"}
+    return "; ".join(f"{key} {value}" for key, value in steps.items() if value)
 
 
 def _regions_bytes(recipe: Recipe, run: Run) -> bytes:

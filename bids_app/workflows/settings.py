@@ -1,4 +1,4 @@
-"""Everything that one command was asked to do. Light to import."""
+"""Everything that one command was asked to do. It imports no heavy library."""
 
 import re
 import shlex
@@ -17,7 +17,7 @@ from bids_app.signals.options import ExclusionOptions, SignalOptions
 LEVELS = ("participant", "group", "predict")
 Options = dict[str, object]  # values by option name
 
-# Each field is the option of the same name, but for these.
+# The option that sets each field, where their names differ.
 _OPTION_OF = {
     "participants": "participant_label",
     "sessions": "session_id",
@@ -25,6 +25,7 @@ _OPTION_OF = {
     "filter_file": "bids_filter_file",
     **OPTION_NAMES,
 }
+_FOLDER_NAME = re.compile(r"\w[\w.+-]{0,79}")
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class RegionOptions:
 
     @property
     def atlases(self) -> tuple[str, ...]:
-        return (
-            (self.atlas,) if isinstance(self.atlas, str) else tuple(dict.fromkeys(self.atlas or ()))
-        )
+        if isinstance(self.atlas, str):
+            return (self.atlas,)
+        return tuple(dict.fromkeys(self.atlas or ()))
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,7 @@ class Running:
         for name in ("nprocs", "mem_mb"):
             if getattr(self, name) < 1:
                 raise UsageError(f"{flag(name)} must be at least 1, not {getattr(self, name)}.")
-        if self.analysis_name is not None and not re.fullmatch(
-            r"\w[\w.+-]{0,79}", self.analysis_name
-        ):
+        if self.analysis_name is not None and not _FOLDER_NAME.fullmatch(self.analysis_name):
             raise UsageError(
                 f"--analysis-name '{self.analysis_name}' names a folder: use up to 80 letters, "
                 "digits, '_', '-', '+' and '.', and start with a letter or digit."
@@ -90,8 +89,9 @@ class Source:
     root: Path
     selection: Selection
     ignore: tuple[Path, ...]  # our own files, which are never taken for scans
-    atlases: tuple[str, ...] = ()  # they choose among the atlases that tables come in
-    indexed: frozenset[Path] = frozenset()  # by a pybids layout; if any scan is, only those count
+    atlases: tuple[str, ...] = ()  # which to read, where tables come in several atlases
+    # The files in a pybids layout. If they include any scan, all other scans are ignored.
+    indexed: frozenset[Path] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -102,13 +102,13 @@ class Extraction:
     regions: RegionOptions
     signal: SignalOptions
     limits: ExclusionOptions  # a run that is past one is not read further
-    typed: frozenset[str]
-    overwrite: bool  # even another dataset's series
-    variant: Options  # what sets these series apart from others of the same preset
+    typed: frozenset[str]  # the options that the user gave
+    overwrite: bool  # whether even another dataset's series may be replaced
+    variant: Options  # non-default options, which set these series apart from their preset's
 
 
 PROCESSING = ("selection", "regions", "signal", "exclusion")  # all that shapes the series
-SCIENCE = (*PROCESSING, "labels", "analysis")
+SCIENCE = (*PROCESSING, "labels", "analysis")  # all that shapes the results
 
 
 @dataclass(frozen=True)
@@ -130,42 +130,54 @@ class Settings:
 
     @property
     def source(self) -> Source:
-        running, regions = self.running, self.regions
-        ours = (
+        not_scans = (
             self.output_dir,
-            running.work_dir,
-            running.model,
-            *regions.atlases,
-            regions.region_names,
+            self.running.work_dir,
+            self.running.model,
+            *self.regions.atlases,
+            self.regions.region_names,
         )
-        ignore = tuple(Path(path) for path in ours if path)
-        return Source(self.input_dir, self.selection, ignore, regions.atlases, self.indexed)
+        ignore = tuple(Path(path) for path in not_scans if path)
+        return Source(self.input_dir, self.selection, ignore, self.regions.atlases, self.indexed)
 
     @property
     def extraction(self) -> Extraction:
-        options, usual = self.options(), DEFAULTS.options()
-        shaping = *vars(self.signal), "min_coverage", "stage", "roi_columns", "region_names"
-        variant = {k: options[k] for k in shaping if k != "denoise" and options[k] != usual[k]}
-        parts = self.regions, self.signal, self.exclusion
-        return Extraction(self.output_dir, *parts, self.typed, self.running.overwrite, variant)
+        options = self.options()
+        defaults = DEFAULTS.options()
+        shaping_series = *vars(self.signal), "min_coverage", "stage", "roi_columns", "region_names"
+        variant = {
+            name: options[name]
+            for name in shaping_series
+            if name != "denoise" and options[name] != defaults[name]
+        }
+        return Extraction(
+            output_dir=self.output_dir,
+            regions=self.regions,
+            signal=self.signal,
+            limits=self.exclusion,
+            typed=self.typed,
+            overwrite=self.running.overwrite,
+            variant=variant,
+        )
 
     def adopting(self, options: Mapping[str, object]) -> Self:
         """These settings with other values for some options, which may come from JSON."""
         records = {}
         for part in (*SCIENCE, "running"):
             record = getattr(self, part)
-            changes = {
-                item.name: _restored(options[_option(item.name)], "Path" in str(item.type))
-                for item in fields(record)
-                if _option(item.name) in options
-            }
+            changes = {}
+            for item in fields(record):
+                option = _option_name(item.name)
+                if option in options:
+                    is_path = "Path" in str(item.type)
+                    changes[item.name] = _from_json(options[option], is_path)
             records[part] = replace(record, **changes)
         return replace(self, **records)
 
     def options(self, parts: Iterable[str] = SCIENCE) -> Options:
         records = [getattr(self, part) for part in parts]
         return {
-            _option(item.name): getattr(record, item.name)
+            _option_name(item.name): getattr(record, item.name)
             for record in records
             for item in fields(record)
         }
@@ -180,28 +192,29 @@ DEFAULTS = Settings(Path(), Path(), LEVELS[0])
 
 def as_typed(options: Mapping[str, object]) -> str:
     """Options as they would be typed in a shell."""
-    words = []
-    for option, value in options.items():
-        if isinstance(value, Mapping):
-            value = [f"{key}={','.join(map(_word, each))}" for key, each in value.items()]
-        values = value if isinstance(value, list | tuple) else [value]
-        if value is None or value is False or not values:
-            words.append(f"(no {flag(option)})")
-        else:
-            arguments = [] if value is True else map(_word, values)
-            words.append(shlex.join([flag(option), *arguments]))
-    return " ".join(words)
+    return " ".join(_typed_option(flag(name), value) for name, value in options.items())
+
+
+def _typed_option(option_flag: str, value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key}={','.join(map(_word, values))}" for key, values in value.items()]
+    arguments = value if isinstance(value, list | tuple) else [value]
+    if value is None or value is False or not arguments:
+        return f"(no {option_flag})"
+    if value is True:
+        return option_flag
+    return shlex.join([option_flag, *map(_word, arguments)])
 
 
 def _word(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _option(field_name: str) -> str:
+def _option_name(field_name: str) -> str:
     return _OPTION_OF.get(field_name, field_name)
 
 
-def _restored(value: Any, is_path: bool) -> Any:
+def _from_json(value: Any, is_path: bool) -> Any:
     if is_path and value is not None:
         return Path(value)
     return tuple(value) if isinstance(value, list) else value

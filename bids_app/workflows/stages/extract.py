@@ -12,12 +12,13 @@ from bids_app.parallel.progress import progress
 from bids_app.records.scan import Scan
 from bids_app.workflows.exclusions import LeftOut, grouped
 from bids_app.workflows.reuse import check_same_dataset
-from bids_app.workflows.series import Extracted, series_of
+from bids_app.workflows.series import Extracted, Recipe, series_of
 from bids_app.workflows.stages.plan import Plan, is_ready_made
 
 log = logging.getLogger(__name__)
 
-PATIENCE = 4  # scans that a typed option may fail to apply to, before any that it does
+# The run stops early if a typed option cannot apply to this many scans, and none has passed yet.
+PATIENCE = 4
 
 Outcome = Extracted | LeftOut
 
@@ -32,54 +33,82 @@ class StudySeries:
 def extract(plans: Sequence[Plan], *, save: bool = True, copy: bool = True) -> list[StudySeries]:
     """Without `copy`, tables that need no cleaning are used as they are, and not saved again."""
     started = time.monotonic()
-    save_all = save and (copy or plans[0].from_images)
-    saving = {
-        s for p in plans for s in p.inventory.scans if save_all or (save and not is_ready_made([s]))
-    }
-    for recipe in (plan.recipe for plan in plans if not plan.recipe.options.overwrite):
-        check_same_dataset(recipe.names, recipe.input_dir, {scan.participant for scan in saving})
-    for recipe in (plan.recipe for plan in plans if save):
+    to_save: set[Scan] = set()
+    if save:
+        to_save = _scans_to_save(plans, copy)
+        _prepare_output([plan.recipe for plan in plans], to_save)
+    outcomes = []
+    for plans_of_same_scans in grouped(plans, lambda plan: plan.inventory):
+        outcomes += _extract_scans(plans_of_same_scans, to_save)
+    release_memory()  # the input tables are no longer needed
+    n_reused = sum(isinstance(outcome, Extracted) and outcome.reused for outcome in outcomes[0])
+    if n_reused:
+        log.info("Reused the saved series of %s.", counted(n_reused, "scan"))
+    seconds = time.monotonic() - started
+    return [
+        StudySeries(plan, atlas_outcomes, seconds)
+        for plan, atlas_outcomes in zip(plans, outcomes, strict=True)
+    ]
+
+
+def _scans_to_save(plans: Sequence[Plan], copy: bool) -> set[Scan]:
+    scans = {scan for plan in plans for scan in plan.inventory.scans}
+    if copy or plans[0].from_images:
+        return scans
+    return {scan for scan in scans if not is_ready_made([scan])}
+
+
+def _prepare_output(recipes: Sequence[Recipe], to_save: set[Scan]) -> None:
+    """Nothing is written until every atlas has been checked."""
+    people = {scan.participant for scan in to_save}
+    for recipe in recipes:
+        if not recipe.options.overwrite:
+            check_same_dataset(recipe.names, recipe.input_dir, people)
+    for recipe in recipes:
         describe_dataset(recipe.names.root, recipe.input_dir)
         describe_atlas(recipe.names.root, recipe.atlas.name, recipe.atlas.description)
-    together = grouped(plans, lambda plan: plan.inventory)  # the atlases of one set of images
-    outcomes = [each for same in together for each in _outcomes(same, saving)]
-    release_memory()  # of the tables as they were read
-    if reused := sum(isinstance(each, Extracted) and each.reused for each in outcomes[0]):
-        log.info("Reused the saved series of %s.", counted(reused, "scan"))
-    seconds = time.monotonic() - started
-    return [StudySeries(*each, seconds) for each in zip(plans, outcomes, strict=True)]
 
 
-def _outcomes(plans: Sequence[Plan], saving: Container[Scan]) -> list[list[Outcome]]:
-    inventory, tables, recipes = (
-        plans[0].inventory,
-        plans[0].tables,
-        [plan.recipe for plan in plans],
-    )
+def _extract_scans(plans: Sequence[Plan], to_save: Container[Scan]) -> list[list[Outcome]]:
+    """The outcomes, as atlases x scans. These plans share their scans, so each is read once."""
+    inventory = plans[0].inventory
+    tables = plans[0].tables
+    from_images = plans[0].from_images
+    recipes = [plan.recipe for plan in plans]
     # Where the labels give the motion, `keep_usable` judges that figure in place of the scan's own.
-    limits = replace(recipes[0].options.limits, max_mean_fd=0)
-    lenient = [replace(each, options=replace(each.options, limits=limits)) for each in recipes]
+    ignoring_motion = [_without_motion_limit(recipe) for recipe in recipes]
     tasks = (
-        (lenient if s in inventory.stated_motion else recipes, s, tables.pop(s, None), s in saving)
-        for s in inventory.scans
+        (
+            ignoring_motion if scan in inventory.stated_motion else recipes,
+            scan,
+            tables.pop(scan, None),  # popped, so that its memory is freed once it is used
+            scan in to_save,
+        )
+        for scan in inventory.scans
     )
-    images = plans[0].from_images
-    saves_tables = not images and any(scan in saving for scan in inventory.scans)
+    saves_tables = not from_images and any(scan in to_save for scan in inventory.scans)
     outcomes: list[list[Outcome]] = [[] for _ in plans]
     with progress("Region series", len(inventory.scans)) as advance:
-        for by_atlas in run_tasks(series_of, tasks, processes=saves_tables, remote=images):
-            for own, each in zip(outcomes, by_atlas, strict=True):
-                if isinstance(each, Extracted):
-                    each = recipes[0].refusal(each.scan, each.sidecar["NotApplied"]) or each
-                own.append(each)
+        for by_atlas in run_tasks(series_of, tasks, processes=saves_tables, remote=from_images):
+            for atlas_outcomes, outcome in zip(outcomes, by_atlas, strict=True):
+                refusal = None
+                if isinstance(outcome, Extracted):
+                    refusal = recipes[0].refusal(outcome.scan, outcome.sidecar["NotApplied"])
+                atlas_outcomes.append(refusal or outcome)
             check_options(outcomes[0], PATIENCE)
             advance(1)
     return outcomes
 
 
+def _without_motion_limit(recipe: Recipe) -> Recipe:
+    limits = replace(recipe.options.limits, max_mean_fd=0)
+    return replace(recipe, options=replace(recipe.options, limits=limits))
+
+
 def check_options(outcomes: Sequence[Outcome], patience: int = 1) -> None:
-    """A typed option that suits no scan is the user's slip, not the scans'."""
-    if not any(isinstance(each, Extracted) for each in outcomes):
-        refused = [e for e in outcomes if isinstance(e, LeftOut) and e.kind == "option"]
-        if len(refused) >= patience:
-            raise UsageError(f"{refused[0].path}: {refused[0].reason} Leave the option out.")
+    """If a typed option suits no scan, refuse the option instead of leaving out every scan."""
+    if any(isinstance(outcome, Extracted) for outcome in outcomes):
+        return
+    refused = [scan for scan in outcomes if isinstance(scan, LeftOut) and scan.kind == "option"]
+    if len(refused) >= patience:
+        raise UsageError(f"{refused[0].path}: {refused[0].reason} Leave the option out.")

@@ -35,8 +35,8 @@ ChooseAtlas = Callable[[Parcellation | None, RegionOptions], Atlas]
 class Plan:
     inventory: Inventory
     recipe: Recipe
-    tables: Tables  # those that had to be read
-    parcellation: Parcellation | None  # that of the tables
+    tables: Tables  # the input tables that planning had to read
+    parcellation: Parcellation | None  # the regions of the input tables; None for images
 
     @property
     def from_images(self) -> bool:
@@ -50,92 +50,112 @@ class Plan:
 def plan(
     inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas | None = None
 ) -> list[Plan]:
-    """One for each atlas. Tables are read here, as they say what the regions are."""
+    """A plan for each atlas. Tables are read here, since they say what the regions are."""
     atlases = options.regions.atlases or (None,)
-    inventories = (inventory, *inventory.others) if inventory.others else [inventory] * len(atlases)
-    plans = [
-        _plan(each, replace(options, regions=replace(options.regions, atlas=atlas)), choose_atlas)
-        for each, atlas in zip(inventories, atlases, strict=True)
-    ]
-    if len(names := {each.recipe.atlas.name for each in plans}) < len(plans):
+    # Each atlas has tables of its own, whereas one set of images serves them all.
+    inventories = [inventory, *inventory.others] if inventory.others else [inventory] * len(atlases)
+    plans = []
+    for atlas_inventory, atlas in zip(inventories, atlases, strict=True):
+        atlas_options = replace(options, regions=replace(options.regions, atlas=atlas))
+        plans.append(_plan_one_atlas(atlas_inventory, atlas_options, choose_atlas or _choose_atlas))
+    names = {atlas_plan.recipe.atlas.name for atlas_plan in plans}
+    if len(names) < len(plans):
         raise UsageError(f"Two files of --atlas have the same name ({listed(names)}). Rename one.")
     return plans
 
 
-def _plan(inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas | None) -> Plan:
+def _plan_one_atlas(inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas) -> Plan:
     scans = inventory.scans
-    tables, parcellation = (
-        ({}, None) if scans[0].kind == "image" else _read_tables(scans, options.output_dir)
-    )
+    tables: Tables = {}
+    parcellation = None
+    if scans[0].kind != "image":
+        tables, parcellation = _read_tables(scans, options.output_dir)
     regions = options.regions
     if scans[0].is_dense and not regions.atlas:
         regions = replace(regions, atlas=DEFAULT_CIFTI_ATLAS)
-    atlas = (choose_atlas or _atlas)(parcellation, regions)
-    preset = READY_MADE if is_ready_made(scans) else options.signal.denoise
-    desc = preset + (short_hash(options.variant) if options.variant else "")
+    atlas = choose_atlas(parcellation, regions)
+    desc = READY_MADE if is_ready_made(scans) else options.signal.denoise
+    if options.variant:
+        desc += short_hash(options.variant)
     names = Names(options.output_dir, atlas.name, desc)
-    return Plan(
-        inventory, Recipe(inventory.found.root, options, atlas, names), tables, parcellation
-    )
+    recipe = Recipe(inventory.found.root, options, atlas, names)
+    return Plan(inventory, recipe, tables, parcellation)
 
 
 def is_ready_made(scans: Sequence[Scan]) -> bool:
     return all(scan.denoised or scan.kind == "matrix" for scan in scans)
 
 
-def _atlas(tables: Parcellation | None, options: RegionOptions) -> Atlas:
-    typed, names_file = next(iter(options.atlases), None), options.region_names
-    if tables is None:
-        if names_file:
-            raise UsageError(
-                "--region-names is for series. The regions of images come from --atlas."
-            )
-        atlas = load_atlas(typed or DEFAULT_ATLAS)
+def _choose_atlas(parcellation: Parcellation | None, options: RegionOptions) -> Atlas:
+    typed_atlas = next(iter(options.atlases), None)
+    if parcellation is not None:
+        atlas = _atlas_of_tables(parcellation, typed_atlas, options.region_names)
+    elif options.region_names:
+        raise UsageError("--region-names is for series. The regions of images come from --atlas.")
     else:
-        count, named = tables.shape[1], typed or tables.atlas
-        for name, entry in ATLASES.items():
-            if entry.size == count and not (named or names_file):
-                log.info(
-                    "If the %d columns are those of %s, say so: --atlas %s.", count, name, name
-                )
-        known = load_atlas(named) if named else None
-        atlas = series_atlas(count, atlas=known, header=tables.names, names_file=names_file)
+        atlas = load_atlas(typed_atlas or DEFAULT_ATLAS)
     log.info("Regions: %s (%d).", atlas.name, len(atlas.regions))
     return atlas
 
 
+def _atlas_of_tables(
+    parcellation: Parcellation, typed_atlas: str | None, names_file: Path | None
+) -> Atlas:
+    n_regions = parcellation.shape[1]
+    atlas_name = typed_atlas or parcellation.atlas
+    if not atlas_name and not names_file:
+        for name, entry in ATLASES.items():
+            if entry.size == n_regions:
+                log.info(
+                    "If the %d columns are those of %s, say so: --atlas %s.", n_regions, name, name
+                )
+    atlas = load_atlas(atlas_name) if atlas_name else None
+    return series_atlas(n_regions, atlas=atlas, header=parcellation.names, names_file=names_file)
+
+
 def _read_tables(scans: Sequence[Scan], output_dir: Path) -> tuple[Tables, Parcellation]:
-    """Those whose regions are not the cohort's are left out."""
-    any_saved = any(output_dir.glob("sub-*"))
-    known = {scan: _saved_parcellation(scan, output_dir) if any_saved else None for scan in scans}
-    unread = [scan for scan in scans if not known[scan]]
+    """The tables that had to be read, and the cohort's regions. Tables with others are left out."""
+    parcellations: dict[Scan, Parcellation | None] = dict.fromkeys(scans)
+    if any(output_dir.glob("sub-*")):
+        parcellations = {scan: _saved_parcellation(scan, output_dir) for scan in scans}
+    unread = [scan for scan in scans if not parcellations[scan]]
     tables: Tables = {}
     with progress("Reading tables", len(unread)) as advance:
-        for scan, table in zip(unread, run_tasks(_read, zip(unread), processes=True), strict=True):
+        results = run_tasks(_read_or_leave_out, ((scan,) for scan in unread), processes=True)
+        for scan, table in zip(unread, results, strict=True):
             tables[scan] = table
-            known[scan] = table.parcellation if isinstance(table, Series) else None
+            if isinstance(table, Series):
+                parcellations[scan] = table.parcellation
             advance(1)
-    read = {scan: each for scan, each in known.items() if each}
-    odd = mismatched({scan.path: each for scan, each in read.items()})
-    tables |= {s: LeftOut(s.path, s.participant, odd[s.path]) for s in read if s.path in odd}
-    if not (usual := [each for scan, each in read.items() if scan.path not in odd]):
-        reason = next(each.reason for each in tables.values() if isinstance(each, LeftOut))
+
+    readable = {scan: regions for scan, regions in parcellations.items() if regions}
+    mismatches = mismatched({scan.path: regions for scan, regions in readable.items()})
+    matching = []
+    for scan, regions in readable.items():
+        if scan.path in mismatches:
+            tables[scan] = LeftOut(scan.path, scan.participant, mismatches[scan.path])
+        else:
+            matching.append(regions)
+    if not matching:
+        reason = next(table.reason for table in tables.values() if isinstance(table, LeftOut))
         raise DataError(f"No table can be read. {reason}")
-    return tables, next((each for each in usual if each.names or each.atlas), usual[0])
+    named = (regions for regions in matching if regions.names or regions.atlas)
+    return tables, next(named, matching[0])
 
 
 def _saved_parcellation(scan: Scan, output_dir: Path) -> Parcellation | None:
     """A table that is unchanged since its series were saved is not read again."""
     pattern = sidecar_of(Names(output_dir, atlas="*", desc="*").series(scan))
     for path in pattern.parent.glob(pattern.name):
-        was = read_json(path, SeriesSidecar).get("Input")
-        if was and was["stamp"] == stamp(scan, output_dir)["stamp"]:
-            names = tuple(was.get("names") or ()) or None
-            return Parcellation(tuple(was["shape"]), names, was.get("atlas"))
+        recorded = read_json(path, SeriesSidecar).get("Input")
+        if recorded and recorded["stamp"] == stamp(scan, output_dir)["stamp"]:
+            names = recorded.get("names")
+            header = tuple(names) if names else None
+            return Parcellation(tuple(recorded["shape"]), header, recorded.get("atlas"))
     return None
 
 
-def _read(scan: Scan) -> Series | LeftOut:
+def _read_or_leave_out(scan: Scan) -> Series | LeftOut:
     try:
         return read_table(scan)
     except (DataError, OSError) as error:
