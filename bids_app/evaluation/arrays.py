@@ -21,10 +21,13 @@ from bids_app.records import limits
 from bids_app.records.matrices import is_network, symmetrised
 from bids_app.records.provenance import Provenance
 from bids_app.records.sample import Sample
+from bids_app.records.transposed import evidence_of_region_rows
 
 Data = Study | Scans | Mapping[str, Scans]  # a mapping holds several atlases
 LabelData = pd.DataFrame | ArrayLike | None
 Regions = pd.DataFrame | Mapping[str, pd.DataFrame] | None
+
+SAMPLED = 6  # scans that are checked for being transposed; fewer would be weak evidence
 
 
 @contextmanager
@@ -106,8 +109,19 @@ def _as_one_kind(samples: list[Sample], ready_made: bool) -> list[Sample]:
         if not ready_made and is_network(sample.runs[0]):
             raise DataError(f"Scan {number} is a square network, but the first holds series.")
     if not ready_made:
+        _refuse_transposed(samples)
         return samples
     return [Matrix(tuple(map(symmetrised, sample.runs)), sample.kept) for sample in samples]
+
+
+def _refuse_transposed(samples: list[Sample]) -> None:
+    tables = [np.nan_to_num(sample.runs[0], posinf=0, neginf=0) for sample in samples[:SAMPLED]]
+    if len(tables) == SAMPLED and (evidence := evidence_of_region_rows(tables)):
+        raise DataError(
+            f"The scans seem to be regions x volumes, since {evidence}. Each must be volumes x "
+            "regions: give [scan.T for scan in scans].",
+            kind="transposed",
+        )
 
 
 def _provenance(atlases: Mapping[str, AtlasSamples]) -> Provenance:

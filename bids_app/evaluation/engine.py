@@ -43,7 +43,7 @@ from bids_app.records.results import Results
 
 log = logging.getLogger(__name__)
 
-Methods = dict[str, MethodResult]  # by the name of its row
+Methods = dict[str, MethodResult]  # by name, as in the `method` column of the results
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Experiment:
     analysis: Analysis
     cohort: Cohort
     cv: CrossValidation
-    searches: list[Candidates]  # one for each specification
+    candidate_sets: list[Candidates]  # one for each specification
 
     @classmethod
     def prepare(
@@ -68,10 +68,10 @@ class Experiment:
         forecast.check_memory("Any analysis", forecast.size_of(cohort), 0, memory)
         cohort = screened_cohort(cohort, analysis)
         notices: list[Notice] = []
-        searches = list(_suited_candidates(study, cohort, analysis, notices.append))
-        cv = _plan(cohort, analysis, searches, with_splits)
-        experiment = cls(study, analysis, replace(cohort, groups=cv.groups), cv, searches)
-        nested = any(map(experiment.is_nested, searches))
+        candidate_sets = list(_suited_candidates(study, cohort, analysis, notices.append))
+        cv = _plan(cohort, analysis, candidate_sets, with_splits)
+        experiment = cls(study, analysis, replace(cohort, groups=cv.groups), cv, candidate_sets)
+        nested = any(map(experiment.is_nested, candidate_sets))
         if analysis.harmonize:
             checks.check_every_site_trains(
                 cv, cohort, in_inner_folds=nested and analysis.is_pipeline
@@ -85,31 +85,31 @@ class Experiment:
         return replace(experiment, cohort=experiment.cohort.noting(*notices))
 
     @property
-    def combines(self) -> bool:
+    def has_ensemble(self) -> bool:
         return self.analysis.combines_methods or len(self.cohort.atlases) > 1
 
     @property
     def reported(self) -> str:
-        """The row of the results to quote."""
-        return ENSEMBLE if self.combines else self.searches[-1].name
+        """The method whose score to quote."""
+        return ENSEMBLE if self.has_ensemble else self.candidate_sets[-1].name
 
     def is_nested(self, candidates: Candidates) -> bool:
-        return self.combines or candidates.needs_inner_folds(self.analysis)
+        return self.has_ensemble or candidates.needs_inner_folds(self.analysis)
 
-    def describe(self, memory: float | None = None, afterwards: float = 0) -> list[Notice]:
-        """The plan. `afterwards` is the seconds that the caller will spend on the results."""
+    def describe(self, memory: float | None = None, extra_seconds: float = 0) -> list[Notice]:
+        """The plan. `extra_seconds` is the time that the caller will spend on the results."""
         cohort, cv = self.cohort, self.cv
         splits = f"in {len(cv.splits)} outer folds ({cv.kind})"
         if self.analysis.test_set:
             splits = f"with {len(cv.tested)} samples in the test set"
         size = f"{len(cohort)} samples of {len(set(cv.groups.people))} people, {splits}."
         estimate = forecast.describe(
-            self.searches,
+            self.candidate_sets,
             self.analysis,
             forecast.size_of(cohort),
             forecast.FoldCounts.of(cv, cohort, self.analysis),
             memory,
-            afterwards,
+            extra_seconds,
         )
         return [Notice("plan", size), *cohort.notices, *estimate]
 
@@ -121,7 +121,9 @@ class Experiment:
 
     def fit(self, *, remember_people: bool = True) -> Model:
         """The reported model, and nothing else."""
-        needed = self if self.combines else replace(self, searches=self.searches[-1:])
+        needed = (
+            self if self.has_ensemble else replace(self, candidate_sets=self.candidate_sets[-1:])
+        )
         methods = needed._search(self.cohort, replace(self.cv, splits={}))
         log_notices(_unconverged(methods), logging.WARNING)
         return self._models(methods, self._winners(methods), remember_people)[self.reported]
@@ -132,6 +134,7 @@ class Experiment:
         cohort, cv, analysis = self.cohort, self.cv, self.analysis
         notices: list[Notice] = []
 
+        # The searches on shuffled labels run here too, while each candidate's features are at hand.
         methods = self._search(cohort, cv, analysis.permutations, explain=True)
         winners = self._winners(methods)
         notices += _left_out_features(methods)
@@ -141,7 +144,7 @@ class Experiment:
         )
 
         results = score(predictions, cohort, analysis, cv.kind, self.reported, cv.test_to_train)
-        results = self._with_permutation_test(results, methods, winners)
+        results = self._with_p_values(results, methods, winners)
         results = replace(
             results,
             sensitivity=tuning.sensitivity_table(methods),
@@ -174,7 +177,7 @@ class Experiment:
         self, cohort: Cohort, cv: CrossValidation, permutations: int = 0, *, explain: bool = False
     ) -> Methods:
         methods = {}
-        for candidates in self.searches:
+        for candidates in self.candidate_sets:
             search = NestedSearch(cv, self.is_nested(candidates))
             methods[candidates.name] = search_method(
                 candidates,
@@ -187,12 +190,12 @@ class Experiment:
         return methods
 
     def _winners(self, methods: Methods) -> dict[str, Trials]:
-        """For each row of the results, the trial that won in each training set."""
+        """For each method, `best` and `ensemble`, the trial that won in each training set."""
         winners = {name: method.search.winners for name, method in methods.items()}
-        return self._with_combined_rows(winners)
+        return self._with_combinations(winners)
 
-    def _with_combined_rows(self, winners: dict[str, Trials]) -> dict[str, Trials]:
-        if not self.combines:
+    def _with_combinations(self, winners: dict[str, Trials]) -> dict[str, Trials]:
+        if not self.has_ensemble:
             return winners
         return winners | combined_rows(list(winners.values()), self.cv)
 
@@ -207,13 +210,17 @@ class Experiment:
         for name, rows, search in confound_baselines(cohort, self.cv, self.analysis, notify):
             yield prediction_table(name, search.winners, search.cv, cohort, prevalence, rows)
 
-    def _with_permutation_test(
+    def _with_p_values(
         self, results: Results, methods: Methods, winners: Mapping[str, Trials]
     ) -> Results:
-        observed = {name: outer_score(trials, self.cv.truth)[0] for name, trials in winners.items()}
+        observed = {
+            name: outer_score(trials, self.cv.truth).score for name, trials in winners.items()
+        }
         shuffled_winners = (
-            self._with_combined_rows({name: m.permuted.winners[i] for name, m in methods.items()})
-            for i in range(self.analysis.permutations)
+            self._with_combinations(
+                {name: m.permuted.winners[place] for name, m in methods.items()}
+            )
+            for place in range(self.analysis.permutations)
         )
         permuted = permuted_scores(self.cv, shuffled_winners)
         p_values = {name: p_value(observed[name], scores) for name, scores in permuted.items()}
@@ -253,15 +260,15 @@ def describe_unread(study: Study, regions: pd.DataFrame, size: Size, memory: flo
     """The forecast for a study whose images are still unread. It refuses what is sure to fail."""
     analysis = study.analysis
     cohort = with_related_scans(labelled_cohort(study, analysis), analysis)
-    searches = [
+    candidate_sets = [
         Candidates.of(specification, analysis, [], regions)
         for specification in specifications([""], study, analysis)
     ]
-    cv = _plan(cohort, analysis, searches, with_splits=True)
+    cv = _plan(cohort, analysis, candidate_sets, with_splits=True)
     if analysis.harmonize:
         checks.check_every_site_trains(cv, cohort, in_inner_folds=False)
     counts = forecast.FoldCounts.of(cv, cohort, analysis)
-    return [*cohort.notices, *forecast.describe(searches, analysis, size, counts, memory)]
+    return [*cohort.notices, *forecast.describe(candidate_sets, analysis, size, counts, memory)]
 
 
 def _suited_candidates(
@@ -282,15 +289,19 @@ def _suited_candidates(
 
 
 def _plan(
-    cohort: Cohort, analysis: Analysis, searches: Sequence[Candidates], with_splits: bool
+    cohort: Cohort, analysis: Analysis, candidate_sets: Sequence[Candidates], with_splits: bool
 ) -> CrossValidation:
-    chooses = analysis.combines_methods or any(len(candidates) > 1 for candidates in searches)
+    has_choice = analysis.combines_methods or any(
+        len(candidates) > 1 for candidates in candidate_sets
+    )
     needs_inner_scores = analysis.inner_threshold or analysis.clinical_predictors
-    if analysis.cv == "loo" and needs_inner_scores and not (analysis.tunes_itself or chooses):
-        # A threshold or two weights are not worth a fit for every pair of people.
+    is_tuned = has_choice or analysis.tunes_itself
+    if analysis.cv == "loo" and needs_inner_scores and not is_tuned:
+        # Nested leave-one-out takes a fit for every pair of people. That is too many for inner
+        # scores that only set the threshold, or weigh the networks against the clinical model.
         analysis = replace(analysis, inner_cv=analysis.inner_cv or "kfold")
     cv = (plan_cross_validation if with_splits else plan_training)(cohort, analysis)
-    checks.check_every_class_trains(cv, cohort, in_inner_folds=chooses)
+    checks.check_every_class_trains(cv, cohort, in_inner_folds=has_choice)
     return cv
 
 

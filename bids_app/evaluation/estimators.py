@@ -56,7 +56,8 @@ class _NetworkEstimator(BaseEstimator):  # type: ignore[misc]
             labels["participant_id"] = np.asarray(groups)
         analysis = Analysis(
             methods=self.method,  # type: ignore[arg-type]
-            classifier=self.classifier,  # type: ignore[arg-type]
+            # As in `Analysis`, a selector or a step's parameter turns the default into an SVM.
+            classifier=() if self.classifier == "auto" else self.classifier,  # type: ignore[arg-type]
             features=self.features or (),
             select=self.select or (),
             params=self.params or {},

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, unknown
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.arrays import Data, LabelData, in_python
 from bids_app.evaluation.catalogue import EXTERNAL
@@ -45,7 +45,11 @@ from bids_app.records.results import ExternalSummary, Results
 
 log = logging.getLogger(__name__)
 
-OUR_COLUMNS = ["file", *WHO, "source_id", "mean_fd", "processing", "group_id"]
+LABEL_COLUMNS = ["file", *WHO, "source_id", "mean_fd", "processing", "group_id"]
+VALIDATION_OPTIONS = (
+    *("target", "classes", "positive_class", "include", "na_values", "prevalence"),
+    *("site_column", "motion_column", "group_column", "max_mean_fd"),
+)
 SCREENED_FIGURES = [
     "volumes",
     "missing_regions",
@@ -90,6 +94,8 @@ def validate(
     Evaluation
         Its `predictions` are those that were scored: not of training people or their relatives.
     """
+    for name in options.keys() - VALIDATION_OPTIONS:
+        raise unknown("option of validate", name, VALIDATION_OPTIONS)
     started = time.monotonic()
     with in_python(n_jobs):
         study = model.study_of(data, labels, **options)
@@ -103,7 +109,7 @@ def validate(
         raise DataError("Fewer than two people have a label and are new to the model.")
     evaluation = Evaluation(
         results=results,
-        models={},
+        models={model.method: model},
         rows=np.delete(cohort.rows, list(_unscored(table))),
         networks={},
         notices=cohort.notices,
@@ -117,10 +123,10 @@ def validate(
 def new_labels(model: Model, study: Study, *, need_labels: bool) -> Labels:
     """With the target in the model's classes. With `need_labels`, a lack of it is refused."""
     options = study.analysis.label_options
-    labels = study.read_labels(options, False)
+    labels = study.read_labels(options, False)  # nobody is left out for lack of a label
     if "target" not in labels.table:
         if need_labels:
-            study.read_labels(options, True)  # this says what is wrong
+            study.read_labels(options, True)  # raises the error that says why there is no target
         text = f"No labels give '{options.target}', so the predictions are not scored."
         return replace(labels, notices=(*labels.notices, Notice("no_target", text, options.target)))
     if not model.classes:
@@ -133,21 +139,24 @@ def new_labels(model: Model, study: Study, *, need_labels: bool) -> Labels:
 def predict_study(model: Model, study: Study, *, need_labels: bool) -> Predicted:
     cohort = model.cohort_of(study, new_labels(model, study, need_labels=need_labels))
     if not len(cohort):
-        return Predicted(pd.DataFrame(columns=OUR_COLUMNS), cohort, None)
+        return Predicted(pd.DataFrame(columns=LABEL_COLUMNS), cohort, None)
     overlap = overlap_evidence(model.training, model.participants, study, cohort)
     cohort = cohort.noting(*_family_notices(model, cohort))
-    so_far = with_verdicts(_who(cohort).join(overlap))
-    to_score = np.delete(np.arange(len(cohort)), list(_unscored(so_far)))
+    # The final verdicts wait for every job's table, since they also rest on how many IDs recur.
+    provisional = with_verdicts(_label_columns(cohort).join(overlap))
+    to_score = np.delete(np.arange(len(cohort)), list(_unscored(provisional)))
     refusal = None
     try:
         cohort = _screened(cohort, to_score, model)
     except DataError as error:
-        refusal = error
+        refusal = error  # it forbids a score, but the predictions are still wanted
     log_notices(cohort.notices)
 
     predicted, scores = model.apply(cohort)
     overlap = overlap[np.isin(cohort.rows, predicted.rows)].reset_index(drop=True)
-    table = pd.concat([_who(predicted), scores, overlap, predicted.quality], axis="columns")
+    table = pd.concat(
+        [_label_columns(predicted), scores, overlap, predicted.quality], axis="columns"
+    )
     return Predicted(table, predicted, refusal)
 
 
@@ -161,6 +170,7 @@ def score_predictions(
     if counts["n_scored"] < 2:
         return None
     cohort = exclude(_cohort_from(model, table, exclusions), unscored, quietly=True)
+    # Each job screened its own people. Those of several jobs have yet to be screened together.
     cohort = _screened(cohort.noting(*notices), np.arange(len(cohort)), model)
     cohort = replace(cohort, groups=Groups.find(cohort.labels, None, cohort.groups.column))
     predictions = table.iloc[cohort.rows].reset_index(drop=True)
@@ -171,25 +181,26 @@ def score_predictions(
     analysis = Analysis(target=target, regress=not model.classes, prevalence=model.prevalence)
     results = score(predictions, cohort, analysis, EXTERNAL, model.method)
     results.summary["external"] = counts
-    if predictions["true"].nunique() < len(model.classes or ()):  # these would flatter
+    if predictions["true"].nunique() < len(model.classes or ()):
+        # With a class absent, these would leave out its errors and so flatter the model.
         results.metrics[results.metrics.filter(regex="^(balanced|precision|f1)").columns] = np.nan
     return results
 
 
-def _who(cohort: Cohort) -> pd.DataFrame:
+def _label_columns(cohort: Cohort) -> pd.DataFrame:
     labels = cohort.labels.rename(columns={"target": "true"})
-    return labels[[name for name in (*OUR_COLUMNS, "true") if name in labels]]
+    return labels[[name for name in (*LABEL_COLUMNS, "true") if name in labels]]
 
 
 def _unscored(table: pd.DataFrame) -> dict[int, Exclusion]:
     """By row, why a prediction says nothing of how well the model works."""
-    known = table.reindex(columns=["true", RELATED])
-    has_relative = known[RELATED].eq(True).groupby(table["participant_id"]).transform("any")
+    optional = table.reindex(columns=["true", RELATED])
+    has_relative = optional[RELATED].eq(True).groupby(table["participant_id"]).transform("any")
     reasons: dict[int, Exclusion] = {}
     for applies, reason in (
         (table["in_training"], IN_TRAINING),
         (has_relative, RELATIVE),
-        (known["true"].isna(), UNLABELLED),
+        (optional["true"].isna(), UNLABELLED),
     ):
         for row in np.flatnonzero(applies).tolist():
             reasons.setdefault(row, reason)
@@ -199,13 +210,15 @@ def _unscored(table: pd.DataFrame) -> dict[int, Exclusion]:
 def _screened(cohort: Cohort, rows: Indices, model: Model) -> Cohort:
     """These rows face the checks that a study does. Their scans may be cut to one length."""
     scored = cohort.subset(rows)
-    if not len(rows) or scored.labels["target"].nunique() < 2:
+    if not len(rows):
+        return cohort
+    if scored.atlases:
+        refuse_copies(scored.scans, scored.labels)
+    if scored.labels["target"].nunique() < 2:
         return cohort
     if scored.classes:
         present = set(scored.labels["target"])
         scored = replace(scored, classes=[name for name in scored.classes if name in present])
-    if scored.atlases:
-        refuse_copies(scored.scans, scored.labels)
     target = model.training.record["target"]
     equalised = equalise(scored, target)
     screen_confounds(equalised, target, _harmless_figures(model))
@@ -227,7 +240,7 @@ def _harmless_figures(model: Model) -> list[str]:
 
 def _cohort_from(model: Model, table: pd.DataFrame, exclusions: pd.DataFrame) -> Cohort:
     """What the table records of the samples, whose scans may no longer be at hand."""
-    labels = table.reindex(columns=OUR_COLUMNS).assign(target=table.get("true"), scans=1)
+    labels = table.reindex(columns=LABEL_COLUMNS).assign(target=table.get("true"), scans=1)
     labels["source_id"] = labels["source_id"].astype(object).fillna(labels["participant_id"])
     labels = labels.astype({"site": str, "processing": str, "mean_fd": float})
     return Cohort(
@@ -254,7 +267,7 @@ def _count_people(
 
     scored = table.drop(table.index[list(unscored)])
     return {
-        "model": "",
+        "model": "",  # its folder, which only the predict level knows
         "method": model.method,
         "n_training": len(model.participants),
         "n_same_id": scored["participant_id"][scored["id_in_training"]].nunique(),

@@ -4,9 +4,9 @@ All that the command would show in a terminal goes to the standard error, for pe
 The standard output carries events for `Job`, as a JSON object on each line:
 
     {"event": "message", "level": 20, "kind": "estimate", "text": ...}
+    {"event": "message", "level": 10, "kind": "result", "text": "<folder>"}
     {"event": "error", "text": ..., "kind": ..., "option": "folds", "column": ...}
     {"event": "progress", "stage": ..., "share": 0.5}
-    {"event": "result", "folder": ...}
 
 It stops when its standard input closes, which happens on Cancel and, however the server dies,
 with the server.
@@ -21,11 +21,9 @@ import threading
 import time
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 import psutil
 
-from bids_app.cli.arguments import read_settings
 from bids_app.parallel import progress
 from bids_app.records import notice
 
@@ -45,7 +43,6 @@ class _Events(logging.Handler):
 
     def __init__(self, channel: int) -> None:
         super().__init__()
-        self.failed = False
         self._channel = channel
 
     def send(self, event: str, **details: object) -> None:
@@ -56,7 +53,6 @@ class _Events(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
         if record.levelno >= logging.ERROR:
-            self.failed = True
             error = getattr(record, "error", None)
             details = {name: getattr(error, name, None) for name in ("kind", "option", "column")}
             self.send("error", text=text, **details)
@@ -65,16 +61,15 @@ class _Events(logging.Handler):
             self.send("message", level=record.levelno, kind=kind, text=text)
 
 
-def _listen() -> _Events:
+def _listen() -> None:
     """Keep the standard output for events, so that nothing printed can be mistaken for one."""
     events = _Events(os.dup(STDOUT))
     os.dup2(STDERR, STDOUT)
     logging.getLogger("bids_app").addHandler(events)
-    notice.log.setLevel(logging.DEBUG)  # a dry run logs its forecast at this level
+    notice.log.setLevel(logging.DEBUG)  # the level of what is meant only for a front end
     progress.listeners.append(
         lambda stage, share: events.send("progress", stage=stage, share=share)
     )
-    return events
 
 
 def _stop_when_input_closes() -> None:
@@ -93,30 +88,10 @@ def _stop_when_input_closes() -> None:
     threading.Thread(target=wait_and_stop, args=[lifeline], daemon=True).start()
 
 
-def _result_folder(arguments: list[str]) -> Path | None:
-    """Where a command that has just finished put its analysis or its predictions."""
-    # These load numpy, which has to wait until the command has limited its threads.
-    from bids_app.workflows.destination import Destination
-    from bids_app.workflows.inheritance import inherit
-
-    settings = read_settings(arguments)
-    if settings.running.dry_run:
-        return None
-    if settings.level == "group":
-        return Destination(inherit(settings)).folder.path
-    tables = settings.output_dir.glob("predict/*/predictions.tsv")  # every run rewrites its own
-    return max(tables, key=lambda table: table.stat().st_mtime).parent
-
-
 def _run(program: str, arguments: list[str]) -> int:
     _stop_when_input_closes()
-    events = _listen()
-    exit_code = int(import_module(f"bids_app.cli.{program}").main(arguments))
-    if program == "main" and not events.failed:
-        folder = _result_folder(arguments)
-        if folder:
-            events.send("result", folder=str(folder))
-    return exit_code
+    _listen()
+    return int(import_module(f"bids_app.cli.{program}").main(arguments))
 
 
 if __name__ == "__main__":

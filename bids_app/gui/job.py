@@ -111,7 +111,7 @@ class Job:
             log_reader.join()
             exit_code = process.wait()
         # A prediction that left out a damaged scan has an exit code, and results too.
-        return exit_code == 0 or self.result is not None
+        return exit_code == 0 or (self.result is not None and self.error is None)
 
     def _read_log(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -122,6 +122,8 @@ class Job:
         match event:
             case {"event": "message", "kind": "estimate", "text": text}:
                 self.estimate = text
+            case {"event": "message", "kind": "result", "text": folder}:
+                self.result = Path(folder)
             case {"event": "message", "level": logging.WARNING, "text": text}:
                 self.warnings.append(text)
             case {"event": "message", "text": text}:
@@ -131,8 +133,6 @@ class Job:
                     self.error = UserError(text, kind=kind, option=option, column=column)
             case {"event": "progress", "stage": stage, "share": share}:
                 self.stages = self.stages | {stage: share}  # a page may be reading the old one
-            case {"event": "result", "folder": folder}:
-                self.result = Path(folder)
 
     def _end(self, state: State) -> None:
         self._ended = self._ended or time.monotonic()

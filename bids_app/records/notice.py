@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,11 @@ class Notice(NamedTuple):
 
 
 Notify = Callable[[Notice], None]
+
+
+def log_result(folder: Path) -> None:
+    """Tell a front end where the results are. A terminal is told in other words."""
+    log_notices([Notice("result", str(folder))], logging.DEBUG)
 
 
 def log_notices(notices: Iterable[Notice], level: int = logging.INFO) -> None:

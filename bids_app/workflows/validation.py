@@ -11,6 +11,7 @@ from bids_app.outputs.predictions import KINDS, PredictionFolder, PredictionSide
 from bids_app.outputs.results import frame_bytes, result_files
 from bids_app.parallel import run_prepared
 from bids_app.records.exclusions import COLUMNS
+from bids_app.records.notice import log_result
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.files import REPORT, methods_file, report_files
@@ -52,6 +53,7 @@ def gather_and_score(folder: PredictionFolder, training: Training, running: Runn
         print(f"\n{summary_text(results, about)}")
         if not running.no_reports:
             print(f"\nReport: {folder.path / REPORT}")
+    log_result(folder.path)
     print(f"\nPredictions: {folder.path}")
 
 

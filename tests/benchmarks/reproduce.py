@@ -103,7 +103,7 @@ def dhofc_grid():
     kept = np.flatnonzero((labels["mean_fd"] < 0.2) & (np.array(list(map(len, series))) > 123))
     analysis = Analysis("dhofc", positive_class="patient", cv="site", as_published=True)
     study = Experiment.prepare(as_study([series[row] for row in kept], labels.iloc[kept], analysis))
-    candidates, cv = study.searches[-1], study.cv
+    candidates, cv = study.candidate_sets[-1], study.cv
     searches = [
         NestedSearch(cv.shuffled(n) if n else cv, nested=False) for n in range(1 + SHUFFLES)
     ]

@@ -43,7 +43,7 @@ def prepare(data, labels, regions=None, **options):
 
 def find(experiment, nested=None):
     """The search of the experiment's last method."""
-    candidates = experiment.searches[-1]
+    candidates = experiment.candidate_sets[-1]
     search = NestedSearch(experiment.cv, nested or experiment.is_nested(candidates))
     return search_method(candidates, experiment.cohort, search, experiment.analysis, explain=True)
 

@@ -95,7 +95,7 @@ def kinds(study):
 def test_default_folds_shrink_and_default_windows_drop_with_a_notice():
     study = prepare(COHORT.series[:14], COHORT.labels[:14], methods=["dfcvar"])
     assert study.cv.inner.n_folds == COHORT.labels["group"][:14].value_counts().min()
-    assert study.searches[-1].values["dfcvar.window"] == [50, 60, 70, 80, 90, 100, 110]
+    assert study.candidate_sets[-1].values["dfcvar.window"] == [50, 60, 70, 80, 90, 100, 110]
     assert {"fewer_folds", "smaller_grid"} <= kinds(study)
 
 
@@ -107,7 +107,7 @@ def test_inner_folds_that_nothing_needs_are_pointed_out():
 
 def test_all_skips_a_method_that_needs_modules():
     study = prepare(COHORT.series, COHORT.labels, methods="all")
-    assert len(study.searches) == 18
+    assert len(study.candidate_sets) == 18
     assert any("fbnmr" in notice.text for notice in study.cohort.notices)
 
 

@@ -172,7 +172,7 @@ def test_permutation_p_values_are_uniform_without_a_signal(scans, options):
         labels = cohort.labels[["participant_id", "group", "site"]]
         study = prepare(cohort.series, labels, permutations=9, repeats=1, **options)
         table = study.run().results.permutations
-        true, *permuted = table["score"][table["method"] == study.searches[-1].name]
+        true, *permuted = table["score"][table["method"] == study.candidate_sets[-1].name]
         # Ties are spread at random, which makes a valid discrete p-value exactly uniform.
         above, tied = np.sum(np.array(permuted) > true), np.sum(np.array(permuted) == true)
         p_values.append((above + random.random() * (tied + 1)) / 10)

@@ -34,7 +34,9 @@ def test_nested_search_predicts_as_a_plain_loop_does(size, options):
     params = {"sr.lambda": [0.05, 0.3], "lasso.alpha": [0.03, 0.15]}
     study = prepare(cohort.series, cohort.labels, methods=["sr"], params=params, **options)
     cv, samples = study.cv, study.cohort.scans.samples
-    steps = sorted(SR().fit_grid(samples, study.searches[-1].grid, []), key=lambda step: step.point)
+    steps = sorted(
+        SR().fit_grid(samples, study.candidate_sets[-1].grid, []), key=lambda step: step.point
+    )
     weighted = not options.get("as_published")
     candidates = [
         (extract(step.networks[:], "edges").astype(float), PlainSteps(0.05, alpha, 1, weighted))
@@ -154,7 +156,7 @@ def test_best_and_ensemble_follow_the_inner_scores():
     scores = {name: rows["score"].to_numpy() for name, rows in predictions.groupby("method")}
     features = {
         each.name: extract(each.method.transform(cohort.series), "edges").astype(float)
-        for each in study.searches
+        for each in study.candidate_sets
     }
     for fold in cv.splits.values():
         (rows, splits), weights, scaled = inner_splits(cv, fold), [], []

@@ -139,3 +139,21 @@ def test_the_import_loads_no_heavy_library():
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "fbnclass" in run.stdout.split()
     assert not {"numpy", "pandas", "sklearn"} & set(run.stdout.split())
+
+
+def test_transposed_arrays_are_refused():
+    cohort = fbnclass.simulate_cohort(20, regions=30, volumes=100)
+    with pytest.raises(UserError, match="regions x volumes"):
+        fbnclass.evaluate([scan.T for scan in cohort.series], cohort.labels)
+
+
+def test_validate_refuses_copies_and_options_that_it_would_ignore():
+    cohort = fbnclass.simulate_cohort(20, regions=8)
+    model = fbnclass.fit(cohort.series, cohort.labels, n_jobs=1)
+    with pytest.raises(UserError, match="Did you mean 'target'"):
+        fbnclass.validate(model, cohort.series, cohort.labels, targt="sex")
+    with pytest.raises(UserError) as refusal:
+        fbnclass.validate(
+            model, [fbnclass.simulate_cohort(4, regions=8, seed=9).series[0]] * 4, ["control"] * 4
+        )
+    assert refusal.value.kind == "copies"

@@ -5,6 +5,8 @@
 2. Each permutation gets the same headline score as the true labels do (`permuted_scores`).
 3. If b of them score at least as well as the true labels, p = (1 + b) / (1 + N) (`p_value`).
 
+What was decided once for the cohort, such as cutting the scans to one length, is not repeated.
+
 Networks are costly and do not depend on the labels. So the N searches advance together, one
 candidate at a time, beside the search on the true labels.
 """
@@ -40,14 +42,14 @@ def p_value(observed: float, permuted: Sequence[float]) -> float:
 def permuted_scores(
     cv: CrossValidation, winners: Iterable[Mapping[str, Trials]]
 ) -> dict[str, list[float]]:
-    """For each row of the results, its score in each permutation.
+    """For each method, its score in each permutation.
 
-    `winners` gives, for permutations 1, 2, ... in turn, each row's winning trials.
+    `winners` gives, for permutations 1, 2, ... in turn, each method's winning trials.
     """
     scores = defaultdict(list)
-    for permutation, rows in enumerate(winners, 1):
+    for permutation, by_method in enumerate(winners, 1):
         truth = cv.shuffled_truth(permutation)
-        for name, trials in rows.items():
+        for name, trials in by_method.items():
             score, _ = outer_score(trials, truth)
             scores[name].append(score)
     return dict(scores)
@@ -78,11 +80,16 @@ class PermutedSearches:
         advance: Advance,
     ) -> None:
         """`data` holds the features that were made for these folds of the true labels."""
+        outer_folds = [fold for fold in folds if fold != FINAL]
         if self._search.cv.redraw:
-            attempts = self._on_redrawn_splits(candidate, estimator, data, folds)
+            if FINAL not in folds:  # they all run once, when the final model's features come
+                return
+            attempts = self._on_redrawn_splits(candidate, estimator, data)
+        elif outer_folds:
+            attempts = self._on_the_same_splits(candidate, estimator, data, outer_folds)
         else:
-            attempts = self._on_the_same_splits(candidate, estimator, data, folds)
-        for winners, attempt in zip(self.winners, attempts, strict=False):
+            return
+        for winners, attempt in zip(self.winners, attempts, strict=True):
             for fold, trial in attempt.trials.items():
                 if trial.beats(winners.get(fold)):
                     winners[fold] = trial
@@ -90,28 +97,23 @@ class PermutedSearches:
             advance(len(attempt.trials))
 
     def _on_redrawn_splits(
-        self, candidate: int, estimator: Estimator, data: Dataset, folds: Sequence[Fold]
+        self, candidate: int, estimator: Estimator, data: Dataset
     ) -> Iterator[Attempt]:
         """Each permutation has splits of its own, for which no features were made.
 
-        They reuse the features that were made for the final model, from the whole cohort. Those
-        never saw the labels.
+        They reuse the features that were made for the final model, from the whole cohort. No
+        network method sees the labels.
         """
-        if FINAL not in folds:
-            return iter(())
         cv = self._search.cv.without_final_model()
         attempt = partial(_try_with_own_splits, candidate, estimator, cv, self._search.nested)
         tasks = ((data, number) for number in self._numbers)
         return run_tasks(attempt, tasks, processes=True, remote=True)
 
     def _on_the_same_splits(
-        self, candidate: int, estimator: Estimator, data: Dataset, folds: Sequence[Fold]
+        self, candidate: int, estimator: Estimator, data: Dataset, outer: Sequence[Fold]
     ) -> Iterator[Attempt]:
         """Only the labels change, so a batch of permutations shares most of each fit."""
         cv = self._search.cv
-        outer = [fold for fold in folds if fold != FINAL]
-        if not outer:
-            return iter(())
         size = min(INNER_SCORES_AT_ONCE // (len(outer) * cv.targets.size) + 1, PERMUTATIONS_AT_ONCE)
         attempt = partial(_try, candidate, estimator, data, outer, self._search.schedule(outer))
         return chain.from_iterable(

@@ -57,7 +57,12 @@ def judge(
     return Trial(candidate, merit, threshold, inner, float(inner.std()), test, test_rows)
 
 
-def outer_score(trials: Trials, truth: AnyArray) -> tuple[float, float]:
+class OuterScore(NamedTuple):
+    score: float
+    tie_break: float
+
+
+def outer_score(trials: Trials, truth: AnyArray) -> OuterScore:
     """The headline score and its tie-break: on each repeat's pooled test samples, then averaged."""
     repeats = defaultdict(list)
     for fold, trial in sorted(trials.items()):
@@ -70,4 +75,4 @@ def outer_score(trials: Trials, truth: AnyArray) -> tuple[float, float]:
         by_repeat.append(headline(truth[rows], scores))
     # Rounded, so that the order of the sums cannot break a tie.
     score, tie_break = np.mean(by_repeat, axis=0).round(12)
-    return float(score), float(tie_break)
+    return OuterScore(float(score), float(tie_break))

@@ -9,7 +9,7 @@ from bids_app.records.arrays import AnyArray, Indices
 def shuffle_families(
     truth: AnyArray, people: Indices, units: Indices, blocks: Indices, random: Generator
 ) -> AnyArray:
-    """Units trade labels. Within a family, all of a person's scans keep one label if they had."""
+    """Units trade labels. If each person has one label in all their scans, that stays so."""
     _, first_scans, person = np.unique(people, return_index=True, return_inverse=True)
     if (truth != truth[first_scans][person]).any():
         return shuffle_labels(truth, units, blocks, random)
@@ -28,7 +28,8 @@ def shuffle_labels(truth: AnyArray, units: Indices, blocks: Indices, random: Gen
     )
     varies = np.bincount(unit, truth != truth[first_rows][unit]) > 0
     # Units may trade if they share a block and, where their labels vary, a size.
-    pools = blocks[first_rows] * (sizes.max() + 1) + sizes * varies
+    must_match = np.column_stack([blocks[first_rows], np.where(varies, sizes, 0)])
+    pools = np.unique(must_match, axis=0, return_inverse=True)[1]
     donors = _shuffle_within(np.arange(len(first_rows)), pools, random)
 
     # Lay the labels out unit by unit, each unit's in a random order, and read off the donor's.

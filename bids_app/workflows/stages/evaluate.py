@@ -15,12 +15,14 @@ def evaluate(study: Study, running: Running) -> Evaluation:
 
 def describe(experiment: Experiment, running: Running) -> list[Notice]:
     """The plan, with an estimate that runs to the end of the command."""
-    n_samples, n_methods = len(experiment.cohort), len(experiment.searches)
+    n_samples, n_methods = len(experiment.cohort), len(experiment.candidate_sets)
     size = (len(experiment.cohort.scans.regions) / 116) ** 2
-    n_saving_networks = sum(each.method.entry.learns_from_cohort for each in experiment.searches)
+    n_saving_networks = sum(
+        each.method.entry.learns_from_cohort for each in experiment.candidate_sets
+    )
     writing = size * (0.15 * n_methods + n_samples * (5e-4 + 2e-3 * n_saving_networks))
     drawing = 0 if running.no_reports else 2 + 0.3 * n_methods
-    notices = experiment.describe(running.memory_bytes, afterwards=writing + drawing)
+    notices = experiment.describe(running.memory_bytes, extra_seconds=writing + drawing)
     return without_label_notices(notices, experiment.study)
 
 

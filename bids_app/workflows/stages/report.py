@@ -7,6 +7,7 @@ from bids_app.errors import NoInput
 from bids_app.outputs.analysis import AnalysisFolder
 from bids_app.outputs.files import write
 from bids_app.parallel import prepare_aside, run_prepared
+from bids_app.records.notice import log_result
 from bids_app.report.files import METHODS, REPORT, methods_file, report_files
 from bids_app.report.terminal import summary_text
 from bids_app.workflows.links import link_back, participant_pages, url
@@ -29,6 +30,7 @@ def report(folder: AnalysisFolder, running: Running) -> int:
         folder.replace_report(run_prepared(report_files, results, about, formats, urls))
         link_back(folder.root, pages.values())
     write({folder.root / "logs" / "CITATION.md": methods[METHODS]})
+    log_result(folder.path)
     print(f"\n{summary_text(results, about)}\n")
     print(f"Results: {folder.path}" if running.no_reports else f"Report: {folder.path / REPORT}")
     return 0
