@@ -6,7 +6,7 @@ These are the point estimates of `metrics.tsv`, without the cost of its bootstra
 import numpy as np
 
 from bids_app.records.arrays import Floats, Indices
-from bids_app.scoring.ratios import ratio
+from bids_app.scoring.ratios import mean_where_defined, ratio
 
 ROUNDING = 1e-10  # a residual this small, relative to the values, is rounding error
 
@@ -31,7 +31,7 @@ def balanced_accuracy(
     by_stratum = ratio(np.nansum(sensitivities, axis=1), np.count_nonzero(totals, axis=1))
     if strata is None:
         return float(by_stratum[0])
-    return float(ratio(np.nansum(by_stratum * totals.sum(axis=1)), totals.sum()))
+    return float(mean_where_defined(by_stratum, totals.sum(axis=1)))
 
 
 def credit(
@@ -43,7 +43,7 @@ def credit(
     There a wrong choice among the stratum's classes costs enough that any guess earns 1 / n_classes
     on average. So does naming an absent class, and any prediction in a stratum of one class.
     """
-    correct = (truth == predicted).astype(float)
+    correct: Floats = (truth == predicted).astype(float)
     if strata is None:
         return correct
     present = _class_sums(weights, truth, n_classes, strata) > 0
@@ -77,21 +77,24 @@ def residuals(
     Holding out high targets lowers the training mean, so the baseline that every prediction carries
     runs against the truth. Measured from it, a model that has learnt nothing scores 0.
     """
-    values = np.array([truth, predicted], float)
+    values = np.array([truth, truth, predicted], float)
     rounding = ROUNDING * np.abs(values).max(axis=1)
     if baseline is not None:
-        values -= baseline
+        values[1:] -= baseline
     if confounds is not None and confounds.size:
         values -= values.mean(axis=1, keepdims=True)
         basis = confound_basis(confounds)
         values -= values @ basis @ basis.T
-    values[np.abs(values).max(axis=1) <= rounding] = 0
-    return values[0], values[1]
+    target_varies, _, prediction_varies = np.ptp(values, axis=1) > rounding
+    # What is left of a constant is only rounding error or the baseline, which must not be scored.
+    target = values[1] if target_varies else np.zeros(len(truth))
+    prediction = values[2] if prediction_varies else np.full(len(truth), values[2, 0])
+    return target, prediction
 
 
 def confound_basis(confounds: Floats) -> Floats:
     """Orthonormal columns that span the centred confounds, whatever their units: rows x rank."""
-    varying = confounds[:, np.ptp(confounds, axis=0) > 0].astype(float)
+    varying = confounds[:, np.ptp(confounds, axis=0) != 0].astype(float)
     standardized = (varying - varying.mean(axis=0)) / varying.std(axis=0)
     variances, directions = np.linalg.eigh(standardized.T @ standardized)
     kept = variances > ROUNDING * len(confounds)
@@ -100,7 +103,7 @@ def confound_basis(confounds: Floats) -> Floats:
 
 def _class_sums(values: Floats, truth: Indices, n_classes: int, strata: Indices | None) -> Floats:
     """Strata x classes."""
-    if strata is None:
-        return np.bincount(truth, values, n_classes)[None]
-    n_cells = (strata.max() + 1) * n_classes
-    return np.bincount(strata * n_classes + truth, values, n_cells).reshape(-1, n_classes)
+    cells = truth if strata is None else strata * n_classes + truth
+    n_strata = 1 if strata is None else strata.max() + 1
+    sums = np.bincount(cells, values, minlength=n_strata * n_classes)
+    return np.asarray(sums, float).reshape(n_strata, n_classes)

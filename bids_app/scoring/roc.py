@@ -3,6 +3,8 @@
 scikit-learn's `roc_curve` takes one set of weights at a time, which is too slow for a bootstrap.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bids_app.records.arrays import Floats, Indices, Mask
@@ -24,6 +26,20 @@ def roc_curve(
     is_corner[1:-1] = across[:-1] * up[1:] != up[:-1] * across[1:]
     false_positive_rate, true_positive_rate = ratio(passed[:, is_corner], passed[:, -1:])
     return false_positive_rate, true_positive_rate
+
+
+def mean_roc_curve(
+    curves: Sequence[tuple[Floats, Floats]], weights: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """The mean height of several curves, whose area is therefore the mean of their areas."""
+    if len(curves) == 1:
+        return curves[0]
+    corners = np.unique(np.concatenate([across for across, _ in curves]))
+    # A curve can rise straight up at a corner, so take its height on arriving and on leaving.
+    arriving = [np.interp(-corners, -across[::-1], up[::-1]) for across, up in curves]
+    leaving = [np.interp(corners, across, up) for across, up in curves]
+    heights = np.average([arriving, leaving], axis=1, weights=weights)
+    return corners.repeat(2), heights.T.ravel()
 
 
 def resampled_roc_curve(

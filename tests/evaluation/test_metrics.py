@@ -216,7 +216,8 @@ def test_copies_of_a_persons_scan_do_not_narrow_the_intervals():
     first, second = (
         metric_tables(rows, TWO, 0)["metrics"] for rows in (once, pd.concat([once] * 3))
     )
-    pd.testing.assert_frame_equal(first.drop(columns="n"), second.drop(columns="n"))
+    counts = ["n", "n_effective"]
+    pd.testing.assert_frame_equal(first.drop(columns=counts), second.drop(columns=counts))
 
 
 def test_the_seed_alone_decides_the_intervals():

@@ -15,6 +15,7 @@ fixed model, so its intervals are not widened.
 A perfect score is the same in every draw. So a class metric at either end of its range gets the
 Clopper-Pearson bound: 20 of 20 gives 0.83 to 1. The count is all participants for accuracy, their
 own class for two-class sensitivity and specificity, and the smallest class otherwise.
+With weights, it is their effective number.
 """
 
 from bids_app.evaluation.catalogue import TEST_SET
@@ -29,6 +30,6 @@ def widening_of(cv: str) -> float:
     return {TEST_SET: 1, "loo": LOO_WIDENING}.get(cv, WIDENING)
 
 
-def unseen_share(n_people: int) -> float:
+def unseen_share(n_people: float) -> float:
     """Clopper and Pearson's upper bound on the share of an outcome that none of `n_people` had."""
     return float(1 - TAIL ** (1 / max(n_people, 1)))

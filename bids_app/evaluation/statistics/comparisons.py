@@ -14,6 +14,8 @@ A fold's difference is its samples' share of their repeat's pooled difference, t
 folds in that repeat. For equal stratified folds, or a repeat of one fold, that is the difference in
 the fold's own balanced accuracy. It stays defined when a fold lacks a class. If two methods differ
 on only m participants, `p_value` is at least 2^(1 - m), which is the sign test's smallest value.
+With weights, participants are counted by their effective number, here and in the degrees of
+freedom.
 """
 
 from collections.abc import Sequence
@@ -30,6 +32,7 @@ from bids_app.evaluation.statistics.bootstrap import widening_of
 from bids_app.evaluation.statistics.predictions import Predictions, concatenate, split
 from bids_app.records.arrays import Floats
 from bids_app.scoring.bootstrap import TAIL, resample, units_of
+from bids_app.scoring.ratios import ratio
 
 COLUMNS = ["method", "other", "metric", "difference", "low", "high", "test", "p_value"]
 
@@ -39,7 +42,7 @@ class Uncertainty(NamedTuple):
 
     test: str
     standard_error: float
-    df: int
+    df: float
 
 
 def compare(
@@ -49,16 +52,18 @@ def compare(
     seed: int,
     *,
     test_to_train: float | None = None,
+    confounds: Floats | None = None,
 ) -> pd.DataFrame:
     """The `comparisons` table of `Results`: pairs of methods, and each with the clinical rows.
 
     All methods must have been tested on the same splits. `test_to_train` is the splits' ratio of
     test to training size. Its default, 1 / (k - 1), is right only for k folds that cover everyone.
+    In regression, `confounds` (the cohort's samples x columns) are taken out of R2.
     """
     metric = "r2" if classes is None else "balanced_accuracy"
     methods = {
         name: _with_a_headline(list(repeats.values()))
-        for name, repeats in split(predictions, classes).items()
+        for name, repeats in split(predictions, classes, confounds).items()
         if name == CLINICAL or not name.startswith("baseline-")
     }
     resampled = {}
@@ -97,7 +102,7 @@ def holm(p_values: Floats) -> Floats:
 
 def _with_a_headline(repeats: list[Predictions]) -> list[Predictions]:
     """A repeat whose targets are all equal has no R2. If that is all of them, the result is NaN."""
-    defined = [repeat for repeat in repeats if repeat.n_classes or np.ptp(repeat.truth)]
+    defined = [repeat for repeat in repeats if repeat.n_classes or np.ptp(repeat.residuals[:, 0])]
     return defined or repeats
 
 
@@ -129,17 +134,24 @@ def _losses(repeat: Predictions) -> Floats:
     Summed by fold, these stay defined where a fold lacks a class or has a narrow range of targets.
     """
     if not repeat.n_classes:
-        squared_errors = np.square(repeat.truth - repeat.predicted)
-        return np.asarray(squared_errors / (len(repeat.truth) * repeat.truth.var()))
-    class_sizes = np.bincount(repeat.truth)
-    wrong = repeat.truth != repeat.predicted
-    return np.asarray(wrong / (np.count_nonzero(class_sizes) * class_sizes[repeat.truth]))
+        target, prediction = repeat.residuals.T
+        return ratio(np.square(target - prediction), len(target) * target.var())
+    losses = np.zeros(len(repeat.truth))
+    has_weight = repeat.weight > 0
+    for number in np.unique(repeat.stratum[has_weight]):
+        rows = has_weight & (repeat.stratum == number)
+        stratum = repeat[rows]
+        class_weights = np.bincount(stratum.truth, stratum.weight)
+        shares = stratum.weight / (np.count_nonzero(class_weights) * class_weights[stratum.truth])
+        losses[rows] = (1 - stratum.credit) * shares * (stratum.weight.sum() / repeat.weight.sum())
+    return losses
 
 
 def _paired_bootstrap(differences: Floats, repeats: list[Predictions], cv: str) -> Uncertainty:
     """From the difference between the two methods in each draw."""
     standard_error = widening_of(cv) * float(np.nanstd(differences))
-    return Uncertainty("paired bootstrap", standard_error, concatenate(repeats).n_units - 1)
+    df = concatenate(repeats).n_effective_units - 1
+    return Uncertainty("paired bootstrap", standard_error, df)
 
 
 def _corrected_t_test(
@@ -175,4 +187,4 @@ def _smallest_p_value(gains: list[Floats], repeats: list[Predictions]) -> float:
     Folds can agree by luck, which gives a tiny standard error, but no result is rarer than this.
     """
     differing = concatenate(repeats)[np.concatenate(gains) != 0]
-    return min(1.0, 2.0 ** (1 - differing.n_units))
+    return min(1.0, float(2 ** (1 - differing.n_effective_units)))

@@ -22,9 +22,18 @@ more, the highest score wins. A tie goes to the earlier class.
 With over two classes, `auc` to `f1` are macro averages: each class is taken against the rest, and
 the classes weigh equally. A site with only one class has no AUC, and its balanced accuracy is that
 class's sensitivity.
+
+Every metric of classes counts a sample by its `weight`. Where some sites lack a class, `auc` and
+`balanced_accuracy` are computed within each `stratum`, and the strata are averaged by their weight.
+A guess among a stratum's classes is then credited with chance, 1 / the number of all classes.
+
+`r2` and `r` measure both target and prediction from `baseline`, the training set's mean, and take
+any confounds out of both. So `r` is a partial correlation, and `r2` the share of the variance that
+the confounds leave. `mae` uses the predictions as they are.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +42,7 @@ from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats, Indices
 from bids_app.scoring.auc import resampled_auc
 from bids_app.scoring.bootstrap import mean_over_repeats
-from bids_app.scoring.ratios import ratio
+from bids_app.scoring.ratios import mean_where_defined, ratio
 
 RATES = ("sensitivity", "specificity", "precision", "f1", "youden")
 PER_CLASS = (*RATES, "auc")
@@ -60,10 +69,14 @@ def overall(predictions: Predictions, draws: Floats) -> Values:
         return _regression(predictions, draws)
     counts = confusion(predictions, draws)
     rates = _class_rates(counts)
+    if predictions.is_stratified:
+        balanced_accuracy = _within_strata(_balanced_credit, predictions, draws)
+    else:
+        balanced_accuracy = rates["sensitivity"][predictions.present_classes].mean(axis=0)
     return {
         "accuracy": ratio(np.trace(counts), counts.sum(axis=(0, 1))),
-        "balanced_accuracy": rates["sensitivity"][np.unique(predictions.truth)].mean(axis=0),
-        "auc": _macro_auc(predictions, draws),
+        "balanced_accuracy": balanced_accuracy,
+        "auc": _within_strata(_macro_auc, predictions, draws),
         "brier": _brier(predictions, draws),
         **{name: rates[name][predictions.averaged_classes].mean(axis=0) for name in RATES},
     }
@@ -71,7 +84,10 @@ def overall(predictions: Predictions, draws: Floats) -> Values:
 
 def per_class(predictions: Predictions, draws: Floats) -> Values:
     """The metrics of `PER_CLASS`, classes x draws, with each class taken against the others."""
-    areas = [_class_auc(predictions, index, draws) for index in range(predictions.n_classes)]
+    areas = [
+        _within_strata(partial(_class_auc, index), predictions, draws)
+        for index in range(predictions.n_classes)
+    ]
     return {**_class_rates(confusion(predictions, draws)), "auc": np.array(areas)}
 
 
@@ -84,12 +100,37 @@ def within_site_auc(predictions: Predictions, draws: Floats) -> Floats:
 
 
 def confusion(predictions: Predictions, draws: Floats) -> Floats:
-    """Counts of samples: true class x predicted class x draws."""
+    """Weighted counts of samples: true class x predicted class x draws."""
     n_classes = predictions.n_classes
     cells = predictions.truth * n_classes + predictions.predicted
     counts = np.zeros((n_classes**2, draws.shape[1]))
-    _count_cells(draws, predictions.unit, cells, counts)
+    _count_cells(draws, predictions.unit, cells, predictions.weight, counts)
     return counts.reshape(n_classes, n_classes, -1)
+
+
+def _within_strata(
+    metric: Callable[[Predictions, Floats], Floats], predictions: Predictions, draws: Floats
+) -> Floats:
+    """A metric's mean over the strata in which it is defined, by their weight in each draw."""
+    strata = predictions.by_stratum()
+    if len(strata) == 1:
+        return metric(predictions, draws)
+    values = [metric(stratum, draws) for stratum in strata]
+    weights = [_class_sums(stratum.weight, stratum, draws).sum(axis=0) for stratum in strata]
+    return mean_where_defined(np.array(values), np.array(weights))
+
+
+def _balanced_credit(stratum: Predictions, draws: Floats) -> Floats:
+    earned = _class_sums(stratum.weight * stratum.credit, stratum, draws)
+    by_class = ratio(earned, _class_sums(stratum.weight, stratum, draws))
+    return np.asarray(by_class[stratum.present_classes].mean(axis=0))
+
+
+def _class_sums(values: Floats, predictions: Predictions, draws: Floats) -> Floats:
+    """The sum of the samples' values: true class x draws."""
+    sums = np.zeros((predictions.n_classes, draws.shape[1]))
+    _count_cells(draws, predictions.unit, predictions.truth, values, sums)
+    return sums
 
 
 def _class_rates(counts: Floats) -> Values:
@@ -102,7 +143,7 @@ def _class_rates(counts: Floats) -> Values:
     sensitivity = ratio(true_positives, positives)
     specificity = ratio(negatives - false_positives, negatives)
     # A class that is never predicted has precision 0, as in scikit-learn.
-    precision = true_positives / np.maximum(predicted_positives, 1)
+    precision = true_positives / np.where(predicted_positives > 0, predicted_positives, 1)
     f1 = ratio(2 * true_positives, positives + predicted_positives)
     return {
         "sensitivity": sensitivity,
@@ -113,13 +154,14 @@ def _class_rates(counts: Floats) -> Values:
     }
 
 
-def _class_auc(predictions: Predictions, index: int, draws: Floats) -> Floats:
+def _class_auc(index: int, predictions: Predictions, draws: Floats) -> Floats:
     positive = predictions.truth == index
-    return resampled_auc(positive, predictions.scores[:, index], predictions.unit, draws)
+    scores = predictions.scores[:, index]
+    return resampled_auc(positive, scores, predictions.unit, draws, predictions.weight)
 
 
 def _macro_auc(predictions: Predictions, draws: Floats) -> Floats:
-    areas = [_class_auc(predictions, index, draws) for index in predictions.averaged_classes]
+    areas = [_class_auc(index, predictions, draws) for index in predictions.averaged_classes]
     return np.asarray(np.mean(areas, axis=0))
 
 
@@ -127,27 +169,32 @@ def _brier(predictions: Predictions, draws: Floats) -> Floats:
     one_hot = np.eye(predictions.n_classes)[predictions.truth]
     squares = np.square(predictions.probabilities - one_hot)
     errors = squares[:, 1] if predictions.n_classes == 2 else squares.sum(axis=1)
-    return np.asarray(_means([errors], predictions.unit, draws)[0])
+    return np.asarray(_means([errors], predictions, draws)[0])
 
 
 def _regression(predictions: Predictions, draws: Floats) -> Values:
     errors = predictions.truth - predictions.predicted
+    target, prediction = predictions.residuals.T
     # Subtracting the first value makes a constant exactly 0, and keeps the digits of large values.
-    x = predictions.truth - predictions.truth[0]
-    y = predictions.predicted - predictions.predicted[0]
-    terms = [np.abs(errors), errors**2, x, y, x * x, y * y, x * y]
-    mae, mse, mean_x, mean_y, mean_xx, mean_yy, mean_xy = _means(terms, predictions.unit, draws)
-    variance_x = _variance(mean_x, mean_xx)
+    x = target - target[0]
+    y = prediction - prediction[0]
+    raw = predictions.truth - predictions.truth[0]
+    terms = [np.abs(errors), (target - prediction) ** 2, x, y, x * x, y * y, x * y, raw, raw * raw]
+    means = _means(terms, predictions, draws)
+    mae, mse, mean_x, mean_y, mean_xx, mean_yy, mean_xy, mean_raw, mean_raw_square = means
+    # A constant target has no variance to explain, even if its baseline varies.
+    is_constant = np.isnan(_variance(mean_raw, mean_raw_square))
+    variance_x = np.where(is_constant, np.nan, _variance(mean_x, mean_xx))
     variance_y = _variance(mean_y, mean_yy)
     r = (mean_xy - mean_x * mean_y) / np.sqrt(variance_x * variance_y)
     return {"mae": mae, "r2": 1 - mse / variance_x, "r": np.clip(r, -1, 1)}
 
 
-def _means(terms: Sequence[Floats], units: Indices, draws: Floats) -> Floats:
-    """The mean of each term over the samples in each draw: terms x draws."""
-    unit_sizes = np.bincount(units, minlength=len(draws))
-    unit_sums = [np.bincount(units, term, minlength=len(draws)) for term in terms]
-    sums = np.array([unit_sizes, *unit_sums]) @ draws
+def _means(terms: Sequence[Floats], predictions: Predictions, draws: Floats) -> Floats:
+    """The weighted mean of each term over the samples in each draw: terms x draws."""
+    weighted = [predictions.weight, *(predictions.weight * term for term in terms)]
+    unit_sums = [np.bincount(predictions.unit, term, minlength=len(draws)) for term in weighted]
+    sums = np.array(unit_sums) @ draws
     return ratio(sums[1:], sums[0])
 
 
@@ -158,10 +205,13 @@ def _variance(mean: Floats, mean_square: Floats) -> Floats:
 
 
 @kernel
-def _count_cells(draws: Floats, units: Indices, cells: Indices, counts: Floats) -> None:
-    """Add to each sample's row of `counts` how often its unit was drawn."""
+def _count_cells(
+    draws: Floats, units: Indices, cells: Indices, weights: Floats, counts: Floats
+) -> None:
+    """Add each sample's weight to its row of `counts`, as often as its unit was drawn."""
     for sample in range(len(units)):
         count = counts[cells[sample]]
         times_drawn = draws[units[sample]]
+        weight = weights[sample]
         for draw in range(len(times_drawn)):
-            count[draw] += times_drawn[draw]
+            count[draw] += weight * times_drawn[draw]

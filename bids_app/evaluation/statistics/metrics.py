@@ -2,7 +2,10 @@
 
 A metric is computed on one repeat's pooled predictions, then averaged over the repeats in which it
 is defined. `n` counts each sample once, however many repeats tested it. The counts in the confusion
-and calibration tables are means over the repeats.
+and calibration tables are means over the repeats, and are weighted as the metrics are.
+
+The `pooled_` metrics ignore weights, strata, confounds and the baseline. `n_effective` is Kish's
+effective sample size, summed over the classes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,11 +26,13 @@ from bids_app.evaluation.statistics.predictions import (
 )
 from bids_app.records.arrays import AnyArray, Floats
 from bids_app.scoring.bootstrap import WIDENING, interval, resample, units_of
-from bids_app.scoring.roc import roc_curve
+from bids_app.scoring.ratios import effective_size
+from bids_app.scoring.roc import mean_roc_curve, roc_curve
 
 Row = tuple[object, ...]
 
 CALIBRATION_BINS = 10
+MATCHING_COLUMNS = ["weight", "stratum", "baseline"]
 RANGES = {"youden": (-1, 1), "r": (-1, 1), "r2": (-np.inf, 1), "mae": (0, np.inf)}  # else 0 to 1
 
 
@@ -38,24 +43,36 @@ def metric_tables(
     prevalence: float | None = None,
     *,
     one_model: bool = False,
+    confounds: Floats | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The tables of `Results`. `classes` has the positive one last, and is None in regression.
 
     With `one_model`, as on a test set, only the people tested vary, so no interval is widened.
+    In regression, `confounds` (the cohort's samples x columns) are taken out of R2 and r.
     """
     site_metrics = metric_names(classes)
-    pooled_metrics = site_metrics if classes is None else (*site_metrics, "within_site_auc")
-    columns = _table_columns(pooled_metrics, site_metrics)
+    main_metrics = site_metrics if classes is None else (*site_metrics, "within_site_auc")
+    pooled_metrics = ("r2", "r") if classes is None else ("balanced_accuracy", "auc")
+    columns = _table_columns(main_metrics, pooled_metrics, site_metrics)
     draws = resample(units_of(predictions).max() + 1, seed)
     observed = draws[:, :1].copy()
+    unmatched = {}
+    if confounds is not None or predictions.columns.isin(MATCHING_COLUMNS).any():
+        unmatched = split(predictions.drop(columns=MATCHING_COLUMNS, errors="ignore"), classes)
     rows: dict[str, list[Row]] = {table: [] for table in columns}
-    for method, repeat_by_number in split(predictions, classes).items():
+    for method, repeat_by_number in split(predictions, classes, confounds).items():
         repeats = list(repeat_by_number.values())
         widening = 1 if one_model else _widening(repeats)
-        values = measures.averaged(_pooled_metrics, repeats, draws)
+        tested = distinct_samples(repeats)
+        values = measures.averaged(_main_metrics, repeats, draws)
+        main = _metric_cells(values, main_metrics, tested, widening)
+        if unmatched:
+            pooled = _scored(list(unmatched[method].values()), pooled_metrics, draws, widening)
+        else:
+            pooled = _metric_cells(values, pooled_metrics, tested, widening)
         sites = [repeat.site for repeat in repeats]
-        method_rows = {
-            "metrics": [_metric_row(values, pooled_metrics, distinct_samples(repeats), widening)],
+        method_rows: dict[str, list[Row]] = {
+            "metrics": [(len(tested.sample), *main, *pooled, _n_effective(tested))],
             "sites": list(level_rows(repeats, sites, site_metrics, draws, widening)),
         }
         if classes is not None:
@@ -100,16 +117,17 @@ def level_rows(
         units = np.unique(tested.unit)
         subsets = [replace(subset, unit=units.searchsorted(subset.unit)) for subset in subsets]
         values = measures.averaged(measures.overall, subsets, draws[units])
-        yield level, *_metric_row(values, metrics, tested, widening)
+        yield level, len(tested.sample), *_metric_cells(values, metrics, tested, widening)
 
 
 def _table_columns(
-    pooled_metrics: Sequence[str], site_metrics: Sequence[str]
+    main_metrics: Sequence[str], pooled_metrics: Sequence[str], site_metrics: Sequence[str]
 ) -> dict[str, list[str]]:
     """The columns that follow `method`, by table."""
     shares = ["probability", "observed", "observed_reweighted"]
+    pooled = [f"pooled_{metric}" for metric in pooled_metrics]
     return {
-        "metrics": ["n", *with_bounds(pooled_metrics)],
+        "metrics": ["n", *with_bounds([*main_metrics, *pooled]), "n_effective"],
         "classes": ["class", "n", *measures.PER_CLASS],
         "sites": ["site", "n", *with_bounds(site_metrics)],
         "confusion": ["true", "predicted", "count"],
@@ -124,29 +142,46 @@ def _widening(repeats: list[Predictions]) -> float:
     return LOO_WIDENING if leaves_one_out else WIDENING
 
 
-def _pooled_metrics(predictions: Predictions, draws: Floats) -> Values:
+def _main_metrics(predictions: Predictions, draws: Floats) -> Values:
     values = measures.overall(predictions, draws)
     if predictions.n_classes:
         values["within_site_auc"] = measures.within_site_auc(predictions, draws)
     return values
 
 
-def _metric_row(
+def _scored(
+    repeats: list[Predictions], metrics: Sequence[str], draws: Floats, widening: float
+) -> list[float]:
+    values = measures.averaged(measures.overall, repeats, draws)
+    return _metric_cells(values, metrics, distinct_samples(repeats), widening)
+
+
+def _n_effective(tested: Predictions) -> float:
+    if not tested.n_classes:
+        return float(len(tested.sample))
+    return sum(effective_size(tested.weight[tested.truth == k]) for k in range(tested.n_classes))
+
+
+def _metric_cells(
     values: Values, metrics: Sequence[str], tested: Predictions, widening: float
-) -> Row:
-    """`n`, then each metric's estimate and bounds. `tested` holds each sample once."""
+) -> list[float]:
+    """Each metric's estimate and bounds. `tested` holds each sample once."""
     cells: list[float] = []
     for metric in metrics:
         estimate = float(values[metric][0])
         lowest, highest = _range(metric, tested.n_classes)
+        # Sums of weights are rounded, so a perfect score can miss its end of the range by a hair.
+        if (tested.weight != 1).any() and round(estimate, 12) in (lowest, highest):
+            estimate = float(round(estimate))
         if tested.n_classes and estimate in (lowest, highest):
             # No draw can show an error where none was made, so the score would look certain.
             margin = (highest - lowest) * unseen_share(_units_behind(metric, tested))
             bounds = np.array([estimate - margin, estimate + margin])
         else:
             bounds = np.array(interval(values[metric], widening))
-        cells += [estimate, *bounds.clip(lowest, highest)]
-    return len(tested.sample), *cells
+        # Within strata, a balanced accuracy far under chance can be negative.
+        cells += [estimate, *bounds.clip(min(lowest, estimate), highest)]
+    return cells
 
 
 def _range(metric: str, n_classes: int) -> tuple[float, float]:
@@ -155,11 +190,11 @@ def _range(metric: str, n_classes: int) -> tuple[float, float]:
     return RANGES.get(metric, (0, 1))
 
 
-def _units_behind(metric: str, tested: Predictions) -> int:
-    """How many units a metric rests on: all, those of its own class, or the smallest class's."""
+def _units_behind(metric: str, tested: Predictions) -> float:
+    """The effective units behind a metric: all, those of its own class, or the smallest class's."""
     if metric == "accuracy":
-        return tested.n_units
-    class_sizes = [tested[tested.truth == index].n_units for index in range(tested.n_classes)]
+        return tested.n_effective_units
+    class_sizes = [tested[tested.truth == k].n_effective_units for k in range(tested.n_classes)]
     if tested.n_classes == 2 and metric == "specificity":
         return class_sizes[0]
     if tested.n_classes == 2 and metric == "sensitivity":
@@ -189,33 +224,40 @@ def _calibration_rows(
     repeats: list[Predictions], classes: Sequence[str], prevalence: float | None
 ) -> Iterator[Row]:
     pooled = concatenate(repeats)
+    pooled = pooled[pooled.weight > 0]
     if np.isnan(pooled.probabilities).any():
         return
     # These weights make the classes as common as the probabilities assume that they are.
     priors = np.array([1 - prevalence, prevalence] if prevalence else np.ones(len(classes)))
-    weights = priors[pooled.truth] / np.bincount(pooled.truth)[pooled.truth]
+    class_weights = np.bincount(pooled.truth, pooled.weight)
+    reweighted = pooled.weight * priors[pooled.truth] / class_weights[pooled.truth]
     for index in pooled.averaged_classes:
         probabilities = pooled.probabilities[:, index]
         bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         for number in np.unique(bins):
             in_bin = bins == number
             in_class = pooled.truth[in_bin] == index
+            weights = pooled.weight[in_bin]
             yield (
                 classes[index],
                 number / CALIBRATION_BINS,
                 (number + 1) / CALIBRATION_BINS,
-                len(in_class) / len(repeats),
-                probabilities[in_bin].mean(),
-                in_class.mean(),
-                np.average(in_class, weights=weights[in_bin]),
+                weights.sum() / len(repeats),
+                np.average(probabilities[in_bin], weights=weights),
+                np.average(in_class, weights=weights),
+                np.average(in_class, weights=reweighted[in_bin]),
             )
 
 
 def _roc_rows(repeats: dict[int, Predictions], classes: Sequence[str]) -> Iterator[Row]:
     for number, repeat in repeats.items():
-        if len(np.unique(repeat.truth)) < 2:
-            continue
+        strata = [stratum for stratum in repeat.by_stratum() if stratum.weight.any()]
+        strata = [stratum for stratum in strata if len(stratum.present_classes) > 1]
         for index in repeat.averaged_classes:
-            rates = roc_curve(repeat.truth == index, repeat.scores[:, index])
+            with_class = [stratum for stratum in strata if index in stratum.present_classes]
+            if not with_class:
+                continue
+            curves = [roc_curve(s.truth == index, s.scores[:, index], s.weight) for s in with_class]
+            rates = mean_roc_curve(curves, [stratum.weight.sum() for stratum in with_class])
             for point in np.column_stack(rates).tolist():
                 yield classes[index], number, *point

@@ -3,7 +3,8 @@
 `p_value` asks whether a column's levels differ in balanced accuracy, or with `--regress` in mean
 absolute error. It is an F-test on each person's mean error, with each class's variance pooled over
 the levels. It leaves out `(missing)`, and levels with under three people in a class. It is not
-corrected for the number of columns.
+corrected for the number of columns. With weights, the means are weighted, and people are counted by
+their effective number.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,9 @@ from scipy.special import fdtrc
 
 from bids_app.evaluation.statistics.metrics import level_rows, metric_names, with_bounds
 from bids_app.evaluation.statistics.predictions import Predictions, concatenate, split
-from bids_app.records.arrays import AnyArray
+from bids_app.records.arrays import AnyArray, Floats
 from bids_app.scoring.bootstrap import resample, units_of
+from bids_app.scoring.ratios import effective_size
 
 UNKNOWN = "(missing)"
 FEWEST_PEOPLE = 3  # in each class, for a level to be tested
@@ -39,15 +41,18 @@ def subgroup_table(
     classes: Sequence[str] | None,
     seed: int,
     widening: float,
+    *,
+    confounds: Floats | None = None,
 ) -> pd.DataFrame:
     """The `subgroups` table. Each of `columns` holds the level of every sample.
 
     They are indexed by the predictions' `sample`, or without it by position within a repeat.
+    In regression, `confounds` (the cohort's samples x columns) are taken out of R2 and r.
     """
     metrics = metric_names(classes)
     draws = resample(units_of(predictions).max() + 1, seed)
     rows = []
-    for method, repeat_by_number in split(predictions, classes).items():
+    for method, repeat_by_number in split(predictions, classes, confounds).items():
         repeats = list(repeat_by_number.values())
         for column, categorical in columns.items():
             levels = np.asarray(categorical, str)
@@ -87,15 +92,16 @@ def _difference(repeats: list[Predictions], levels: AnyArray) -> dict[str, float
     errors = _unit_errors(repeats, levels)
     if errors.empty:
         return {}
-    sizes = errors.groupby(["level", "class"]).size().unstack(fill_value=0)
-    sizes = sizes[(sizes >= FEWEST_PEOPLE).all(axis=1)]
+    cells = errors.groupby(["level", "class"]).apply(_describe_cell)
+    sizes = cells["size"].unstack(fill_value=0)
+    sizes = sizes[(sizes.round(6) >= FEWEST_PEOPLE).all(axis=1)]
     if len(sizes) < 2:
         return {}
-    cells = errors.loc[list(sizes.index)].groupby(["level", "class"])
+    cells = cells.loc[list(sizes.index)]
     counts = sizes.to_numpy()  # levels x classes
     class_df = (counts - 1).sum(axis=0)
-    class_variances = (cells.var().unstack().to_numpy() * (counts - 1)).sum(axis=0) / class_df
-    level_errors = cells.mean().unstack().to_numpy().sum(axis=1)
+    class_variances = cells["squares"].unstack().to_numpy().sum(axis=0) / class_df
+    level_errors = cells["mean"].unstack().to_numpy().sum(axis=1)
     precisions = 1 / np.maximum((class_variances / counts).sum(axis=1), 1e-20)
     deviations = level_errors - np.average(level_errors, weights=precisions)
     level_df = len(level_errors) - 1
@@ -103,18 +109,31 @@ def _difference(repeats: list[Predictions], levels: AnyArray) -> dict[str, float
     return dict.fromkeys(sizes.index, float(fdtrc(level_df, class_df.sum(), f)))
 
 
-def _unit_errors(repeats: list[Predictions], levels: AnyArray) -> "pd.Series[float]":
-    """The mean error by level, class and unit. Each sample counts once, with its mean error."""
+def _describe_cell(units: pd.DataFrame) -> "pd.Series[float]":
+    """The effective size, the mean error, and the sum of squares of a sample of that size."""
+    errors = units["error"].to_numpy()
+    weights = units["weight"].to_numpy()
+    size = effective_size(weights)
+    mean = np.average(errors, weights=weights)
+    squares = size * np.average(np.square(errors - mean), weights=weights)
+    return pd.Series({"size": size, "mean": mean, "squares": squares})
+
+
+def _unit_errors(repeats: list[Predictions], levels: AnyArray) -> pd.DataFrame:
+    """The mean error and weight by level, class and unit. Each sample counts once."""
     pooled = concatenate(repeats)
     table = pd.DataFrame(
         {"level": levels[pooled.sample], "unit": pooled.unit, "sample": pooled.sample}
     )
     if pooled.n_classes:
         table["class"] = pooled.truth
-        table["error"] = pooled.truth != pooled.predicted
+        table["error"] = 1 - pooled.credit
     else:
         table["class"] = 0
         table["error"] = np.abs(pooled.truth - pooled.predicted)
-    table = table[table["level"] != UNKNOWN]
-    sample_errors = table.groupby(["level", "class", "unit", "sample"])["error"].mean()
-    return sample_errors.groupby(["level", "class", "unit"]).mean()
+    table["weight"] = pooled.weight
+    table["error"] *= pooled.weight
+    table = table[(table["level"] != UNKNOWN) & (pooled.weight > 0)]
+    samples = table.groupby(["level", "class", "unit", "sample"]).mean()
+    units = samples.groupby(["level", "class", "unit"]).mean()
+    return units.assign(error=units["error"] / units["weight"])

@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
+from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.report.plots import style
 from bids_app.report.plots.basic import heat_map, scatter
 from bids_app.report.plots.style import BLUE, GREY, PALE, RED, Key, styled
 from bids_app.report.words import METRICS, class_name, percent, plain
 from bids_app.scoring import bootstrap
+from bids_app.scoring.ratios import mean_where_defined
 from bids_app.scoring.roc import resampled_roc_curve
 
 # A band that is only looked at needs less precision than the metrics' intervals.
@@ -31,6 +32,15 @@ class _MeanRoc(NamedTuple):
     auc: float
 
 
+class _Stratum(NamedTuple):
+    """The scans of one repeat that are ranked together."""
+
+    positive: Mask
+    scores: Floats
+    units: Indices
+    weights: Floats
+
+
 @styled
 def plot_roc(
     predictions: pd.DataFrame,
@@ -44,7 +54,8 @@ def plot_roc(
     Parameters
     ----------
     predictions : pandas.DataFrame
-        ``predictions.tsv``.
+        ``predictions.tsv``. As in the AUC, scans count by their ``weight``, and are ranked within
+        their ``stratum``.
     classes : sequence of str
         As in ``metrics.json``: of two, the positive class comes last. Of more, each is drawn
         against the rest.
@@ -67,15 +78,18 @@ def plot_roc(
     'b: AUC 0.750'
     """
     rows, title = style.one_method(predictions, method)
-    units = bootstrap.units_of(rows)
+    defaults = {"repeat": 0, "stratum": 0, "weight": 1.0}
+    scans = pd.DataFrame(
+        {name: rows.get(name, value) for name, value in defaults.items()}, rows.index
+    )
+    scans["unit"] = bootstrap.units_of(rows)
     true = rows["true"].map(plain).to_numpy()
-    repeat_numbers = rows["repeat"].to_numpy() if "repeat" in rows else np.zeros(len(rows))
     shown_classes = classes[-1:] if len(classes) == 2 else classes
     curves = []
     keys: list[Key] = []
     for index, name in enumerate(map(plain, shown_classes)):
         scores = rows["score" if len(classes) == 2 else f"score_{name}"].to_numpy(float)
-        roc = _mean_roc(true == name, scores, units, repeat_numbers, widening)
+        roc = _mean_roc(scans.assign(positive=true == name, score=scores), widening)
         if roc is not None:
             colour = style.colour(index)
             curves.append((roc, colour))
@@ -90,35 +104,55 @@ def plot_roc(
     return figure
 
 
-def _mean_roc(
-    positive: Mask, scores: Floats, units: Indices, repeat_numbers: AnyArray, widening: float
-) -> _MeanRoc | None:
+def _mean_roc(scans: pd.DataFrame, widening: float) -> _MeanRoc | None:
     """The mean over the repeats that tested both positives and negatives, or None if none did."""
-    from bids_app.scoring.auc import auc  # loads numba, which a participant's report does not need
-
-    repeats = [repeat_numbers == number for number in np.unique(repeat_numbers)]
-    repeats = [rows for rows in repeats if positive[rows].any() and not positive[rows].all()]
+    repeats = [_strata(repeat) for _, repeat in scans.groupby("repeat")]
+    repeats = [strata for strata in repeats if strata]
     if not repeats:
         return None
+    units = [np.concatenate([stratum.units for stratum in strata]) for strata in repeats]
 
-    def mean_curves(chosen: list[Mask], draws: Floats) -> Floats:
-        curves = [_roc_on_grid(positive[rows], scores[rows], units[rows], draws) for rows in chosen]
-        return bootstrap.mean_over_repeats(curves, [units[rows] for rows in chosen])
+    def mean_curves(n_repeats: int, draws: Floats) -> Floats:
+        curves = [_roc_of_repeat(strata, draws) for strata in repeats[:n_repeats]]
+        return bootstrap.mean_over_repeats(curves, units[:n_repeats])
 
-    draws = bootstrap.resample(units.max() + 1, seed=0, n_draws=_BAND_DRAWS)
-    curve = mean_curves(repeats, draws[:, :1])[:, 0]
+    draws = bootstrap.resample(scans["unit"].max() + 1, seed=0, n_draws=_BAND_DRAWS)
+    curve = mean_curves(len(repeats), draws[:, :1])[:, 0]
     # A few repeats can stand for all only if they test the same people.
-    same_people = bootstrap.same_in_every_repeat([units[rows] for rows in repeats])
-    resampled = mean_curves(repeats[:_MOST_BAND_REPEATS] if same_people else repeats, draws)
+    same_people = bootstrap.same_in_every_repeat(units)
+    resampled = mean_curves(_MOST_BAND_REPEATS if same_people else len(repeats), draws)
     resampled[:, 0] = curve
     low, high = np.clip(bootstrap.interval(resampled, widening), 0, 1)
-    area = np.mean([auc(positive[rows], scores[rows]) for rows in repeats])
+    area = np.mean([_auc_of_repeat(strata) for strata in repeats])
     return _MeanRoc(curve, low, high, float(area))
 
 
-def _roc_on_grid(positive: Mask, scores: Floats, units: Indices, draws: Floats) -> Floats:
+def _strata(repeat: pd.DataFrame) -> list[_Stratum]:
+    """Those in which both positives and negatives have weight."""
+    return [
+        _Stratum(*(scans[name].to_numpy() for name in ("positive", "score", "unit", "weight")))
+        for _, scans in repeat[repeat["weight"] > 0].groupby("stratum")
+        if scans["positive"].nunique() == 2
+    ]
+
+
+def _auc_of_repeat(strata: list[_Stratum]) -> float:
+    from bids_app.scoring.auc import auc  # loads numba, which a participant's report does not need
+
+    areas = [auc(stratum.positive, stratum.scores, stratum.weights) for stratum in strata]
+    return float(np.average(areas, weights=[stratum.weights.sum() for stratum in strata]))
+
+
+def _roc_of_repeat(strata: list[_Stratum], draws: Floats) -> Floats:
+    curves = np.array([_roc_on_grid(stratum, draws) for stratum in strata])
+    weights = np.array([stratum.weights @ draws[stratum.units] for stratum in strata])
+    return mean_where_defined(curves, weights[:, None])
+
+
+def _roc_on_grid(stratum: _Stratum, draws: Floats) -> Floats:
     """True positive rates, `_FALSE_POSITIVE_RATES` x draws. NaN in a draw that lacks a class."""
-    false_rates, true_rates = resampled_roc_curve(positive, scores, units, draws)
+    positive, scores, units, weights = stratum
+    false_rates, true_rates = resampled_roc_curve(positive, scores, units, draws, weights)
     curves = np.full((len(_FALSE_POSITIVE_RATES), draws.shape[1]), np.nan)
     for draw in np.flatnonzero(np.isfinite(false_rates[-1] + true_rates[-1])):
         curves[:, draw] = np.interp(

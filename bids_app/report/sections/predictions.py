@@ -9,7 +9,18 @@ from bids_app.report import plots
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table
 from bids_app.report.sections.scores import MINOR, glossary, known_metrics
-from bids_app.report.words import METRICS, count_cell, metric_cell, p_is, percent, plain, value_of
+from bids_app.report.words import (
+    METRICS,
+    count_cell,
+    fixed,
+    metric_cell,
+    p_is,
+    percent,
+    plain,
+    value_of,
+)
+
+NOTABLE_R2 = 0.02  # a gap from the reported R² that would make the scatter plot mislead
 
 
 def section(findings: Findings) -> Section:
@@ -48,7 +59,7 @@ def _roc(findings: Findings, method: str) -> Figure:
         "The trade-off between sensitivity and specificity as the threshold changes"
         + ", for each class against the rest" * (len(findings.classes) > 2)
         + f". Closer to the top left is better. {curve} band is an approximate 95% CI at "
-        "each point.",
+        f"each point.{_weighting(findings)}",
         lambda: plots.plot_roc(
             findings.results.predictions,
             findings.classes,
@@ -60,13 +71,12 @@ def _roc(findings: Findings, method: str) -> Figure:
 
 def _confusion(findings: Findings, method: str) -> Figure:
     repeats = findings.summary["repeats"]
+    averaged = f" Counts are averaged over {repeats} repeats, and rounded." if repeats > 1 else ""
     return Figure(
         f"confusion_{method}",
         "Confusion matrix",
         "The number of scans, and the percentage of each true class. Correct predictions lie on "
-        "the diagonal."
-        + f" Counts are averaged over {repeats} repeats, and rounded."
-        * (repeats > 1),
+        f"the diagonal.{_weighting(findings)}{averaged}",
         lambda: plots.plot_confusion(findings.results.confusion, method),
     )
 
@@ -81,19 +91,29 @@ def _calibration(findings: Findings, method: str) -> Figure:
         "Scans are grouped by their predicted probability; larger dots hold more scans. If the "
         "dots lie on the dashed line, the probabilities can be taken at face value. They assume "
         f"{assumed}, and the observed proportions are weighted to match. The Brier score is "
-        f"{brier}.",
+        f"{brier}.{_weighting(findings)}",
         lambda: plots.plot_calibration(findings.results.calibration, method),
     )
 
 
+def _weighting(findings: Findings) -> str:
+    is_weighted = "weight" in findings.results.predictions
+    return " Scans are weighted as in the matched scores." if is_weighted else ""
+
+
 def _predicted(findings: Findings, method: str) -> Figure:
+    row = findings.row(method)
+    pooled = value_of(row, "pooled_r2")
+    unmatched = ""
+    if abs(pooled - value_of(row, "r2")) > NOTABLE_R2:
+        unmatched = f" These are the raw values, whose pooled R² is {fixed(pooled, 3)}."
     return Figure(
         f"predicted_{method}",
         "Predicted and observed values",
         "Each dot is a held-out scan"
         + ", with its predictions averaged over the repeats" * (findings.summary["repeats"] > 1)
         + ". The closer the dots are to the line, the better; a flat cloud means that the model "
-        "learned nothing.",
+        f"learned nothing.{unmatched}",
         lambda: plots.plot_predicted(findings.results.predictions, method, findings.target),
     )
 
