@@ -11,7 +11,7 @@ from typing import Any
 from bids_app.cli import resources, values
 from bids_app.cli.parser import ALIASES, Parser, build_parser
 from bids_app.errors import NoInput, UsageError, flag
-from bids_app.outputs.formats import ADDED_OPTIONS, FORMAT_KEY, NOT_TYPED, check_format
+from bids_app.outputs.formats import FORMAT_KEY, NOT_TYPED, check_format, implied_options
 from bids_app.workflows.settings import Settings
 
 # A saved settings file has these for the record; the command line decides them.
@@ -81,8 +81,8 @@ def _read_config(parser: Parser, path: Path) -> tuple[dict[str, Any], list[str] 
             f'--config {path} must hold an object, such as {{"method": ["sr"]}}.', option="config"
         )
     check_format(content.get(FORMAT_KEY), path)
-    if NOT_TYPED in content and FORMAT_KEY not in content:
-        content = ADDED_OPTIONS | content
+    if NOT_TYPED in content or FORMAT_KEY in content:  # we saved it; a user's own has neither
+        content = implied_options(content) | content
     words = []
     try:
         for key, value in content.items():

@@ -32,6 +32,7 @@ WITH_COMMAS = (
     "param",
     "classes",
     "covariates",
+    "match",
     "na_values",
     "include",
     "subgroups",
@@ -242,6 +243,8 @@ def _evaluation(parser: Parser) -> None:
     usual = "(by default the first; for dhofc, {})".format
     add.choice("--features", catalogue.FEATURES, f"features {usual('clustering')}", many=True)
     add.many("--covariates", "COLUMN", "columns to regress out of the features")
+    alike = "compare people who are alike in: site, motion, length, any column, or none"
+    add.many("--match", "NAME", f"{alike} (by default the first three, and the covariates)")
     add.choice("--harmonize", catalogue.HARMONIZERS, "remove site effects inside each fold")
     add.choice("--select", catalogue.SELECTORS, f"feature selection {usual('lasso')}", many=True)
     model = "the classifier (by default auto, which needs no selection; svm once --select is given)"

@@ -21,7 +21,7 @@ from bids_app.evaluation.catalogue import (
 )
 from bids_app.evaluation.parts import Part, SklearnEstimator, SklearnSplitter
 from bids_app.evaluation.protocol import AS_PUBLISHED, RECOMMENDED, Protocol
-from bids_app.labels.options import MATCHING_OPTIONS, LabelOptions
+from bids_app.labels.options import MATCH_WORDS, MATCHING_OPTIONS, LabelOptions
 from bids_app.networks.catalogue import METHODS, Entry
 from bids_app.records import limits
 from bids_app.records.motion import MAX_MEAN_FD
@@ -51,6 +51,9 @@ class Analysis:
     cv : str, splitter, or sequence of (train, test) pairs
         A splitter is given the analysed samples, with related ones as its `groups`. Pairs hold
         rows of the data as you gave it. Inner folds are then k-fold, unless you give `inner_cv`.
+    match : sequence of str
+        What the scores are matched on: `site`, `motion`, `length`, any column, or `none`. By
+        default the first three, where known, and the covariates.
     group_column : str, optional
         People who share a value in this column are never split. By default `family_id`, if any.
     folds : int, optional
@@ -108,6 +111,7 @@ class Analysis:
     motion_column: str | None = None
     na_values: Sequence[str] = ()
     max_mean_fd: float = MAX_MEAN_FD
+    match: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, value in self._tidied().items():
@@ -151,6 +155,13 @@ class Analysis:
     def label_options(self) -> LabelOptions:
         names = (each.name for each in fields(LabelOptions) if each.name not in MATCHING_OPTIONS)
         return LabelOptions(**{name: getattr(self, name) for name in names})
+
+    @property
+    def confounds(self) -> list[str]:
+        """The names of what the scores are matched on, wherever it is known."""
+        usual = ["site", "motion", "length", *self.covariates] if self.protocol.matches else []
+        names = ("motion" if name == "mean_fd" else name for name in self.match or usual)
+        return [name for name in dict.fromkeys(names) if name != "none"]
 
     @property
     def validation(self) -> str:
@@ -259,6 +270,8 @@ class Analysis:
             "positive_class": None if self.positive_class is None else str(self.positive_class),
             "cv": parts.checked_splits(self.cv),
         }
+        match = map(str, parts.as_tuple(self.match))
+        tidy["match"] = tuple(n.lower() if n.lower() in MATCH_WORDS else n for n in match)
         for name in _TEXT_LISTS:
             tidy[name] = tuple(map(str, parts.as_tuple(getattr(self, name))))
         return tidy
@@ -316,6 +329,8 @@ class Analysis:
                 "--test-set cannot go with --as-published, which learns from all scans.",
                 option="test_set",
             )
+        if "none" in self.match and len(self.match) > 1:
+            raise UsageError("--match none cannot go with other names.", option="match")
         if self.target in self.covariates:
             raise UsageError(
                 f"'{self.target}' is the target, so it cannot be a covariate too.",

@@ -71,6 +71,7 @@ class Experiment:
         candidate_sets = list(_suited_candidates(study, cohort, analysis, notices.append))
         cv = _plan(cohort, analysis, candidate_sets, with_splits)
         experiment = cls(study, analysis, replace(cohort, groups=cv.groups), cv, candidate_sets)
+        checks.check_comparable(cv, analysis.target)
         nested = any(map(experiment.is_nested, candidate_sets))
         if analysis.harmonize:
             checks.check_every_site_trains(
@@ -213,9 +214,7 @@ class Experiment:
     def _with_p_values(
         self, results: Results, methods: Methods, winners: Mapping[str, Trials]
     ) -> Results:
-        observed = {
-            name: outer_score(trials, self.cv.truth).score for name, trials in winners.items()
-        }
+        observed = {name: outer_score(trials, self.cv).score for name, trials in winners.items()}
         shuffled_winners = (
             self._with_combinations(
                 {name: m.permuted.winners[place] for name, m in methods.items()}

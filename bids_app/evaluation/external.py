@@ -22,9 +22,11 @@ from bids_app.evaluation.catalogue import EXTERNAL
 from bids_app.evaluation.cohort.cohort import WHO, Cohort
 from bids_app.evaluation.cohort.gather import exclude
 from bids_app.evaluation.cohort.groups import Groups
+from bids_app.evaluation.cohort.matched_on import matching_of
 from bids_app.evaluation.cohort.scans import refuse_copies
 from bids_app.evaluation.cohort.screening.confounds import UNSHAPED_BY_GAPS, screen_confounds
 from bids_app.evaluation.cohort.screening.equalise import equalise
+from bids_app.evaluation.matching import Matching
 from bids_app.evaluation.model import Model
 from bids_app.evaluation.models.overlap import (
     RELATED,
@@ -48,8 +50,9 @@ log = logging.getLogger(__name__)
 LABEL_COLUMNS = ["file", *WHO, "source_id", "mean_fd", "processing", "group_id"]
 VALIDATION_OPTIONS = (
     *("target", "classes", "positive_class", "include", "na_values", "prevalence"),
-    *("site_column", "motion_column", "group_column", "max_mean_fd"),
+    *("site_column", "motion_column", "group_column", "max_mean_fd", "match"),
 )
+NUMBER, CATEGORY = "number:", "category:"  # these prefixes mark the user's columns in the table
 SCREENED_FIGURES = [
     "volumes",
     "missing_regions",
@@ -104,7 +107,9 @@ def validate(
         if refusal:
             raise refusal
         table = with_verdicts(table)
-        results = score_predictions(model, table, cohort.exclusions, cohort.notices)
+        results = score_predictions(
+            model, table, cohort.exclusions, study.analysis.match, cohort.notices
+        )
     if results is None:
         raise DataError("Fewer than two people have a label and are new to the model.")
     evaluation = Evaluation(
@@ -154,14 +159,23 @@ def predict_study(model: Model, study: Study, *, need_labels: bool) -> Predicted
 
     predicted, scores = model.apply(cohort)
     overlap = overlap[np.isin(cohort.rows, predicted.rows)].reset_index(drop=True)
-    table = pd.concat(
-        [_label_columns(predicted), scores, overlap, predicted.quality], axis="columns"
-    )
+    parts = [
+        _label_columns(predicted),
+        scores,
+        overlap,
+        predicted.quality,
+        _users_columns(predicted),
+    ]
+    table = pd.concat(parts, axis="columns")
     return Predicted(table, predicted, refusal)
 
 
 def score_predictions(
-    model: Model, table: pd.DataFrame, exclusions: pd.DataFrame, notices: Sequence[Notice] = ()
+    model: Model,
+    table: pd.DataFrame,
+    exclusions: pd.DataFrame,
+    match: Sequence[str],
+    notices: Sequence[Notice] = (),
 ) -> Results | None:
     """`table` has been through `with_verdicts`. None unless two people or more can be scored."""
     unscored = _unscored(table)
@@ -173,23 +187,46 @@ def score_predictions(
     # Each job screened its own people. Those of several jobs have yet to be screened together.
     cohort = _screened(cohort.noting(*notices), np.arange(len(cohort)), model)
     cohort = replace(cohort, groups=Groups.find(cohort.labels, None, cohort.groups.column))
-    predictions = table.iloc[cohort.rows].reset_index(drop=True)
+    predictions = without_users_columns(table).iloc[cohort.rows].reset_index(drop=True)
     predictions = predictions.assign(
         method=model.method, repeat=1, fold=1, unit=cohort.groups.units, sample=predictions.index
     )
     target = model.training.record["target"]
     analysis = Analysis(target=target, regress=not model.classes, prevalence=model.prevalence)
+    cohort = _matched(cohort, replace(analysis, match=match), model)
     results = score(predictions, cohort, analysis, EXTERNAL, model.method)
     results.summary["external"] = counts
     if predictions["true"].nunique() < len(model.classes or ()):
         # With a class absent, these would leave out its errors and so flatter the model.
-        results.metrics[results.metrics.filter(regex="^(balanced|precision|f1)").columns] = np.nan
+        results.metrics[results.metrics.filter(regex="balanced|^precision|^f1").columns] = np.nan
     return results
+
+
+def without_users_columns(table: pd.DataFrame) -> pd.DataFrame:
+    return table[[name for name in table.columns if not name.startswith((NUMBER, CATEGORY))]]
 
 
 def _label_columns(cohort: Cohort) -> pd.DataFrame:
     labels = cohort.labels.rename(columns={"target": "true"})
     return labels[[name for name in (*LABEL_COLUMNS, "true") if name in labels]]
+
+
+def _users_columns(cohort: Cohort) -> pd.DataFrame:
+    """Those that the scores may be matched on. A prefix keeps them apart, and says their type."""
+    columns = cohort.columns
+    return columns.rename(
+        columns=lambda name: (NUMBER if columns[name].dtype == float else CATEGORY) + name
+    )
+
+
+def _matched(cohort: Cohort, analysis: Analysis, model: Model) -> Cohort:
+    """Predictions that an earlier version stored have none of the user's columns."""
+    if cohort.labels["target"].nunique() < 2:
+        return cohort
+    covariates = [name for name in model.covariates if name in cohort.columns]
+    matching = matching_of(cohort, replace(analysis, covariates=covariates))
+    matching.check(cohort.truth, np.arange(len(cohort)), analysis.target)
+    return replace(cohort, matching=matching)
 
 
 def _unscored(table: pd.DataFrame) -> dict[int, Exclusion]:
@@ -228,14 +265,13 @@ def _screened(cohort: Cohort, rows: Indices, model: Model) -> Cohort:
 
 
 def _harmless_figures(model: Model) -> list[str]:
-    harmless = ["site"] if model.sites or "site" in model.covariates else []
     uses_plain_edges = all(
         member.network.entry.name in UNSHAPED_BY_GAPS
         and member.parameters["features"] == "edges"
         and all(isinstance(f, Polynomial) and not f.curvature.any() for f in member.steps.rules)
         for member in model.members
     )
-    return [*harmless, "missing-regions"] if uses_plain_edges else harmless
+    return ["missing-regions"] if uses_plain_edges else []
 
 
 def _cohort_from(model: Model, table: pd.DataFrame, exclusions: pd.DataFrame) -> Cohort:
@@ -243,17 +279,25 @@ def _cohort_from(model: Model, table: pd.DataFrame, exclusions: pd.DataFrame) ->
     labels = table.reindex(columns=LABEL_COLUMNS).assign(target=table.get("true"), scans=1)
     labels["source_id"] = labels["source_id"].astype(object).fillna(labels["participant_id"])
     labels = labels.astype({"site": str, "processing": str, "mean_fd": float})
+    columns = pd.DataFrame(index=table.index)
+    for name, values in table.items():
+        if str(name).startswith(NUMBER):
+            columns[str(name).removeprefix(NUMBER)] = values.astype(float)
+        elif str(name).startswith(CATEGORY):
+            columns[str(name).removeprefix(CATEGORY)] = values.astype(str).astype("category")
+    site_column = model.training.record["options"].get("site_column")
     return Cohort(
         labels=labels,
-        columns=pd.DataFrame(index=table.index),
+        columns=columns,
         quality=table.reindex(columns=SCREENED_FIGURES).astype(float),
         classes=model.classes,
         rows=np.arange(len(table)),
         n_given=len(table),
         groups=Groups.by_id(labels, "family"),
         atlases={},
+        matching=Matching.none(len(table)),
         exclusions=exclusions.reindex(columns=COLUMNS).assign(scans=1),
-        labels_record={},
+        labels_record={"site_column": str(site_column or "site")},
     )
 
 

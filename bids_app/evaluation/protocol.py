@@ -13,6 +13,7 @@ class Protocol:
     fills_missing_edges: bool  # with the training mean; otherwise they are 0
     balances_classes: bool
     # The defaults of these options:
+    matches: bool
     methods: tuple[str, ...]
     classifier: str
     threshold: str
@@ -24,6 +25,7 @@ RECOMMENDED = Protocol(
     refits_networks=True,
     fills_missing_edges=True,
     balances_classes=True,
+    matches=True,
     methods=(DEFAULT_METHOD,),
     classifier="auto",
     threshold="inner",
@@ -34,6 +36,7 @@ AS_PUBLISHED = Protocol(
     refits_networks=False,
     fills_missing_edges=False,
     balances_classes=False,
+    matches=False,
     methods=(),
     classifier="svm",
     threshold="zero",

@@ -9,8 +9,9 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
-from bids_app.scoring.auc import count_pairs
+from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.scoring.auc import auc, count_pairs
+from bids_app.scoring.headline import balanced_accuracy, r2
 
 DECIMALS = 7  # of a class score, so that rounding error cannot break a tie or change a sign
 
@@ -50,25 +51,38 @@ def score_columns(
     return table
 
 
-def headline(truth: AnyArray, scores: Floats) -> tuple[float, float]:
-    """A score and its tie-break, higher being better in both.
-
-    For class indices: balanced accuracy and AUC, over the classes present. For a float target:
-    R2, and minus the mean absolute error.
-    """
-    if truth.dtype.kind == "f":
-        return _regression_headline(truth, scores[:, 0])
+def headline(truth: Indices, scores: Floats) -> tuple[float, float]:
+    """Balanced accuracy over the classes present, and the AUC, which breaks its ties."""
     class_sizes = np.bincount(truth).tolist()
     n_correct = np.bincount(truth[decide(scores) == truth], minlength=len(class_sizes)).tolist()
     present = [index for index, size in enumerate(class_sizes) if size]
-    balanced_accuracy = _exact_mean([(n_correct[index], class_sizes[index]) for index in present])
+    sensitivity = _exact_mean([(n_correct[index], class_sizes[index]) for index in present])
     if len(present) < 2:
-        return balanced_accuracy, 0.5
+        return sensitivity, 0.5
     if scores.shape[1] == 1:
         areas = [_auc_fraction(truth == 1, scores[:, 0])]
     else:
         areas = [_auc_fraction(truth == index, scores[:, index]) for index in present]
-    return balanced_accuracy, _exact_mean(areas)
+    return sensitivity, _exact_mean(areas)
+
+
+def matched_headline(
+    truth: Indices, scores: Floats, weights: Floats, strata: Indices | None
+) -> tuple[float, float]:
+    """`headline` under weights. It is rounded, so that the order of a sum cannot break a tie."""
+    n_columns = scores.shape[1]
+    score = balanced_accuracy(truth, decide(scores), max(n_columns, 2), weights, strata)
+    positives = [truth == 1] if n_columns == 1 else truth == np.arange(n_columns)[:, None]
+    areas = [auc(*column, weights) for column in zip(positives, scores.T, strict=True)]
+    return round(score, 12), round(float(np.nan_to_num(areas, nan=0.5).mean()), 12)
+
+
+def regression_headline(
+    truth: Floats, predicted: Floats, baseline: Floats | None, confounds: Floats | None
+) -> tuple[float, float]:
+    """R2, which is 0 for a constant target, and minus the mean absolute error."""
+    score = np.nan_to_num(r2(truth, predicted, baseline, confounds))
+    return float(score), -float(np.abs(truth - predicted).mean())
 
 
 def _auc_fraction(positive: Mask, scores: Floats) -> tuple[int, int]:
@@ -82,11 +96,3 @@ def _exact_mean(fractions: Sequence[tuple[int, int]]) -> float:
     common = prod(denominator for _, denominator in fractions)
     total = sum(numerator * (common // denominator) for numerator, denominator in fractions)
     return total / (common * len(fractions))
-
-
-def _regression_headline(truth: Floats, predicted: Floats) -> tuple[float, float]:
-    errors = np.subtract(truth, predicted, dtype=float)
-    deviations = truth - truth.mean(dtype=float)
-    target_varies = (truth != truth[0]).any()
-    r2 = 1 - (errors @ errors) / (deviations @ deviations) if target_varies else 0
-    return float(r2), -float(np.abs(errors).mean())

@@ -24,6 +24,11 @@ WORDING = {
     "positive_class": ("Group to detect", "Usually the patients. Sensitivity refers to them."),
     "site_column": ("Site column", "Where each person was scanned, if at several places."),
     "covariates": ("Covariates", "Their effect is removed before classifying: age or sex, say."),
+    "match": (
+        "Match on",
+        "Scores compare people who are alike in these: site, motion, length, any column, or none. "
+        "If empty, the first three and the covariates.",
+    ),
     "method": ("Network method", ""),
     "cv": ("Validation", ""),
     "folds": ("Folds", "10 unless a group is too small."),

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MATCH_WORDS = ("site", "motion", "length", "none")
+
 
 @dataclass(frozen=True)
 class LabelOptions:
@@ -21,7 +23,12 @@ class LabelOptions:
     subgroups: tuple[str, ...] = ()
     clinical_predictors: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
+    match: tuple[str, ...] = ()  # any of MATCH_WORDS, or columns
     regress: bool = False  # the target is a number, not a class
+
+    @property
+    def match_columns(self) -> list[str]:
+        return [name for name in self.match if name.lower() not in MATCH_WORDS]
 
 
 # These say where the labels are and how their rows match the files. The others say what they mean.

@@ -61,6 +61,7 @@ def read_labels(source: LabelSource, options: LabelOptions, need_target: bool) -
         draft.add_target(target)
     else:
         draft.add_any_target()
+    draft.add_match_columns()
     for name in options.covariates:
         draft.add_covariate(name)
     return draft.finish(need_target)
@@ -175,6 +176,14 @@ class _Draft:
         for name, option in named.items():
             if fold(name) != "meanfd":  # the cohort has that, and prefers each scan's own figure
                 self.columns[name] = self._column(name, option)
+
+    def add_match_columns(self) -> None:
+        for name in self.options.match_columns:
+            if fold(name) == fold(self.options.target):
+                message = f"'{name}' is the target, so the classes cannot be matched on it."
+                raise UsageError(message, option="match", column=name)
+            if fold(name) != "meanfd":
+                self.columns[name] = self._column(name, "match")
 
     def add_target(self, target: Target) -> None:
         name, options = self.options.target, self.options

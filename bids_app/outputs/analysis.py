@@ -11,7 +11,7 @@ from typing import TypedDict
 from bids_app.errors import DataError, UsageError
 from bids_app.outputs.dataset import locked, superseded
 from bids_app.outputs.files import Content, checksum, intact, json_bytes, read_json, write
-from bids_app.outputs.formats import ADDED_OPTIONS, FORMAT, check_format
+from bids_app.outputs.formats import FORMAT, check_format, implied_options
 from bids_app.outputs.results import Index, read_results
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
@@ -66,7 +66,7 @@ class AnalysisFolder:
     ) -> None:
         """`usual` stands in for the options that an earlier version did not have."""
         record = self.record()
-        implied = ADDED_OPTIONS if record and "format_version" not in record else {}
+        implied = implied_options(record) if record else {}
         before = {**usual, **implied, **record.get("settings", settings)}
         if changed := [k for k in {**before, **settings} if before.get(k) != settings.get(k)]:
             raise UsageError(

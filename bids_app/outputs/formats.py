@@ -6,12 +6,20 @@ from pathlib import Path
 from bids_app import __version__
 from bids_app.errors import DataError
 
-FORMAT = 2
+FORMAT = 3
 FORMAT_KEY = "format_version"  # a file without one is format 1
 NOT_TYPED = "not_typed"  # in a settings file: the options whose values were defaults, or inherited
 
-# What format 1 meant by leaving out an option whose default is now another.
-ADDED_OPTIONS: dict[str, object] = {"threshold": "zero"}
+# By the format that added them: options whose default is not what earlier formats did.
+_ADDED_OPTIONS: dict[int, dict[str, object]] = {2: {"threshold": "zero"}, 3: {"match": ["none"]}}
+
+
+def implied_options(content: Mapping[str, object]) -> dict[str, object]:
+    """What a saved file of settings meant by leaving out the options that came after it."""
+    written_in = content.get(FORMAT_KEY) or 1
+    assert isinstance(written_in, int)
+    later = (options for number, options in _ADDED_OPTIONS.items() if number > written_in)
+    return {name: value for options in later for name, value in options.items()}
 
 
 def settings_file(options: Mapping[str, object], typed: Collection[str]) -> dict[str, object]:

@@ -13,7 +13,7 @@ from bids_app.records.arrays import AnyArray
 from bids_app.records.model import ModelFacts
 from bids_app.records.provenance import InputRecord, SignalRecord
 
-FORMAT_VERSION = 2  # `Model.restore` migrates the earlier ones
+FORMAT_VERSION = 3  # `Model.restore` migrates the earlier ones
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
 
 

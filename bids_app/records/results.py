@@ -73,6 +73,11 @@ class ExternalSummary(TypedDict):
     n_scored: int
 
 
+class MatchingSummary(TypedDict):
+    on: list[str]  # site, motion, length, or columns of the labels
+    pooled_rows: list[str]  # the baselines of those confounds, which are not matched
+
+
 class Summary(TypedDict):
     """The facts that belong in no table, as JSON values. What does not apply is left out."""
 
@@ -93,12 +98,14 @@ class Summary(TypedDict):
     widening: float  # of the bootstrap's intervals
     as_published: bool
     class_weighted: NotRequired[bool]
+    matching: NotRequired[MatchingSummary]
     covariates: list[str]
     harmonize: NotRequired[str]
     combined: bool  # whether `best` and `ensemble` ran
     reported: str  # the one row to quote
     scale: NotRequired[str]
     threshold: NotRequired[str]
+    discriminant: NotRequired[bool]  # whether one combined the scores of three or more classes
     prevalence: NotRequired[float]  # without it, probabilities take the classes as equally common
     ensemble_weights: NotRequired[dict[str, float]]  # on everyone
     best_method: NotRequired[str]  # picked on everyone
@@ -136,13 +143,15 @@ class Results:
         The scores of each method and baseline, with 95% intervals. Columns: method, n, then
         accuracy, balanced_accuracy, auc, sensitivity, specificity, precision, f1, youden, brier,
         within_site_auc (regression: mae, r2, r), each with `<metric>_low` and `<metric>_high` (95%
-        interval), p_value (permutations), and the row's specification: network_method, atlas
-        and denoising.
+        interval), the unmatched pooled_balanced_accuracy and pooled_auc (regression: pooled_r2,
+        pooled_r) with their intervals, n_effective, p_value (permutations), and the row's
+        specification: network_method, atlas and denoising.
     predictions : DataFrame
         Every held-out prediction. Columns: method, repeat, fold, participant_id, session_id, task,
         site, unit (a number shared by samples that are never split), true, predicted, score,
         probability, and with more than two classes `score_<class>` and `probability_<class>`.
-        `sample` is the sample's row in `quality`, from 0.
+        `sample` is the sample's row in `quality`, from 0, and `weight` its weight in the scores.
+        Matched scores may also use `stratum` or, in regression, `baseline`.
     calibration : DataFrame
         Predicted probabilities against observed shares. Columns: method, class, bin_low, bin_high,
         n (the mean over repeats), probability (its mean), observed (the class's share),

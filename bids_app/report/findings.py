@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.records.provenance import Provenance
-from bids_app.records.results import MethodSummary, Results
+from bids_app.records.results import MatchingSummary, MethodSummary, Results
 from bids_app.report.page import Absent, Block, Cell, Panel, Switched
 from bids_app.report.rows import (
     CLINICAL,
@@ -51,7 +51,16 @@ class Findings:
         self.methods = [name for name in rows if not (is_baseline(name) or has_clinical(name))]
         self.with_clinical = [name for name in rows if has_clinical(name)]
         self.network_methods = [name for name in rows if name in self.summary["methods"]]
-        self.baselines = [n for n in rows if is_baseline(n) and np.isfinite(self.score(n)[0])]
+        matching = self.summary.get("matching", MatchingSummary(on=[], pooled_rows=[]))
+        self.matched_on = matching["on"]
+        self.pooled_baselines = matching["pooled_rows"]  # not comparable with the matched rows
+        self.baselines = [
+            name
+            for name in rows
+            if is_baseline(name)
+            and name not in self.pooled_baselines
+            and np.isfinite(self.score(name)[0])
+        ]
         self.confounds = [name for name in self.baselines if name != CLINICAL]
 
     @cached_property

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
+from bids_app.report import matching
 from bids_app.report.findings import Findings
 from bids_app.report.sections.answer import model_to_apply
 from bids_app.report.sections.concerns import raised
@@ -20,6 +21,8 @@ def summary_text(results: Results, about: Provenance) -> str:
     if findings.is_external:
         lines.append(f"On {counted(len(findings.samples), 'scan')} of people not seen in training:")
     lines.append(_scores(findings))
+    if findings.matched_on:
+        lines.append(matching.explanation(findings))
     if "positive_class" in results.summary:
         lines.append(f"The positive class is {results.summary['positive_class']}.")
     if not findings.is_external:
@@ -37,6 +40,7 @@ def serious_concerns(results: Results, about: Provenance) -> list[str]:
 def _scores(findings: Findings) -> str:
     """The row to report comes first."""
     metrics, headline = findings.results.metrics, findings.headline
+    metrics = metrics[~metrics["method"].isin(findings.pooled_baselines)]
     metrics = metrics.sort_values("method", key=lambda name: name != findings.lead, kind="stable")
     shown = metrics[["method", "n", headline]].copy()
     if f"{headline}_low" in metrics:

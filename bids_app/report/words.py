@@ -49,6 +49,8 @@ METRICS = {
     "accuracy": Metric("accuracy", "the proportion of all scans classified correctly", True),
     "auc": Metric("AUC", "the area under the ROC curve (0.5 is chance, 1 is perfect)"),
     "within_site_auc": Metric("within-site AUC", "the AUC within each site, averaged"),
+    "pooled_balanced_accuracy": Metric("pooled balanced accuracy", "without matching", True),
+    "pooled_auc": Metric("pooled AUC", "without matching"),
     "sensitivity": Metric("sensitivity", "the true positive rate", True),
     "specificity": Metric("specificity", "the true negative rate", True),
     "precision": Metric("precision", "the positive predictive value in this sample", True),
@@ -57,6 +59,7 @@ METRICS = {
     "brier": Metric("Brier score", "the mean squared error of the probabilities (0 is perfect)"),
     "r2": Metric("R²", "the proportion of variance explained (1 is perfect; 0 or less is none)"),
     "r": Metric("correlation r", "the correlation between predicted and observed values"),
+    "pooled_r2": Metric("pooled R²", "without matching"),
     "mae": Metric("mean absolute error", "in the units of the target", has_units=True),
 }
 

@@ -60,8 +60,8 @@ def r2(
 ) -> float:
     """1 - mean squared error / variance of the target. NaN if the target does not vary.
 
-    `baseline` is the mean target of each row's training set, and `confounds` is rows x columns.
-    Both are first taken out of the target and the prediction, by `residuals`.
+    `baseline` is the part of each prediction that comes from its training set's mean and confounds,
+    and `confounds` is rows x columns. Both are first taken out, by `residuals`.
     """
     target, prediction = residuals(truth, predicted, baseline, confounds)
     if not np.ptp(target):
@@ -79,9 +79,12 @@ def residuals(
     """
     values = np.array([truth, truth, predicted], float)
     rounding = ROUNDING * np.abs(values).max(axis=1)
+    has_confounds = confounds is not None and confounds.size > 0
     if baseline is not None:
-        values[1:] -= baseline
-    if confounds is not None and confounds.size:
+        values[2] -= baseline
+        if not has_confounds:  # otherwise their fit takes the baseline's place
+            values[1] -= baseline
+    if confounds is not None and has_confounds:
         values -= values.mean(axis=1, keepdims=True)
         basis = confound_basis(confounds)
         values -= values @ basis @ basis.T

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bids_app.errors import DataError
-from bids_app.evaluation.external import score_predictions
+from bids_app.evaluation.external import score_predictions, without_users_columns
 from bids_app.evaluation.models.overlap import with_verdicts
 from bids_app.outputs.predictions import KINDS, PredictionFolder, PredictionSidecar
 from bids_app.outputs.results import frame_bytes, result_files
@@ -33,7 +33,8 @@ def gather_and_score(folder: PredictionFolder, training: Training, running: Runn
             if sidecar.get("Settings", {}).get("model") == training.tag
         }
         predictions, exclusions = _gather(folder, sidecars, training)
-        shown = _with_users_ids(predictions.drop(columns=FOR_SCORING_ONLY, errors="ignore"))
+        shown = without_users_columns(predictions).drop(columns=FOR_SCORING_ONLY, errors="ignore")
+        shown = _with_users_ids(shown)
         tables = {
             "predictions.tsv": frame_bytes(shown),
             "exclusions.tsv": frame_bytes(_with_users_ids(exclusions)),
@@ -80,7 +81,9 @@ def _score(
         for sidecar in sidecars.values():
             if refusal := sidecar.get("NotScored"):
                 raise DataError(refusal, kind="confounded")
-        results = score_predictions(training.model, predictions, exclusions)
+        match = [*sidecars.values()][-1]["Settings"].get("match", ["none"])
+        assert isinstance(match, list)
+        results = score_predictions(training.model, predictions, exclusions, match)
     except DataError as refusal:
         message = f"The predictions in {folder.path} cannot be scored. {refusal}"
         raise DataError(message, kind=refusal.kind) from None

@@ -10,6 +10,7 @@ import pandas as pd
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.cohort.groups import Groups
 from bids_app.evaluation.cohort.scans import Scans
+from bids_app.evaluation.matching import Matching
 from bids_app.evaluation.steps.nuisance import Coding, Nuisance
 from bids_app.formats.tables import fold
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
@@ -34,6 +35,7 @@ class Cohort:
     n_given: int  # how many samples the study has
     groups: Groups
     atlases: dict[str, Scans]  # none before the images are read, or once only predictions remain
+    matching: Matching
     exclusions: pd.DataFrame
     labels_record: LabelsRecord  # where the labels came from, and which column is which
     notices: tuple[Notice, ...] = ()
@@ -106,6 +108,7 @@ class Cohort:
             quality=self.quality.iloc[rows].reset_index(drop=True),
             rows=self.rows[rows],
             groups=self.groups.of(rows),
+            matching=self.matching.of(rows),
             confounds={name: values[rows] for name, values in self.confounds.items()},
             atlases={name: scans.subset(rows) for name, scans in self.atlases.items()},
         )

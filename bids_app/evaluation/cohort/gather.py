@@ -10,6 +10,7 @@ from bids_app.errors import DataError, Excluded
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.groups import Groups
 from bids_app.evaluation.cohort.scans import Scans, check_regions, often_missing
+from bids_app.evaluation.matching import Matching
 from bids_app.evaluation.study import Study
 from bids_app.labels.read import Labels
 from bids_app.records import limits
@@ -119,6 +120,7 @@ def _labelled(study: Study, labels: Labels) -> Cohort:
         classes=list(labels.classes) or None,
         rows=rows,
         n_given=len(study),
+        matching=Matching.none(len(table)),
         groups=Groups.by_id(table, labels.record.get("group_column")),
         atlases={},
         exclusions=exclusions,

@@ -9,6 +9,7 @@ from bids_app.evaluation.analysis import Analysis, check_prevalence
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.gather import dropped_region_notices, gather_cohort, require_someone
 from bids_app.evaluation.cohort.groups import Groups
+from bids_app.evaluation.cohort.matched_on import is_target_site, matching_of
 from bids_app.evaluation.cohort.screening.confounds import harmless_figures, screen_confounds
 from bids_app.evaluation.cohort.screening.equalise import equalise
 from bids_app.evaluation.steps.nuisance import MOST_LEVELS
@@ -28,11 +29,12 @@ def labelled_cohort(study: Study, analysis: Analysis) -> Cohort:
 
 
 def screened_cohort(cohort: Cohort, analysis: Analysis) -> Cohort:
-    """With confounds evened out or refused, and related scans found."""
+    """With confounds evened out, refused or matched, and related scans found."""
     if analysis.protocol.screens_confounds:
         cohort = equalise(cohort, analysis.target)
         confounds = screen_confounds(cohort, analysis.target, harmless_figures(analysis))
         cohort = replace(cohort, confounds=confounds)
+    cohort = replace(cohort, matching=matching_of(cohort, analysis))
     return with_related_scans(cohort, analysis)
 
 
@@ -101,7 +103,7 @@ def _check_adjustable(cohort: Cohort, analysis: Analysis) -> None:
 def _without_target_site(cohort: Cohort, analysis: Analysis) -> Cohort:
     """A site that is classified on purpose is no confound. It stays if an option needs it."""
     labels = cohort.labels
-    if (labels["site"] != labels["target"].astype(str)).any():
+    if not is_target_site(cohort, analysis):
         return cohort
     if analysis.harmonize and analysis.permutations:
         raise UsageError(

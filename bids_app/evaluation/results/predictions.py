@@ -21,11 +21,12 @@ def prediction_table(
     rows: Indices | None = None,
 ) -> pd.DataFrame:
     """One method's predictions, by repeat and sample. `rows` are those of the cohort in `cv`."""
-    where, scores, probabilities = [], [], []
+    where, scores, baselines, probabilities = [], [], [], []
     for fold, split in cv.splits.items():
         trial = trials[fold]
         where.append(np.column_stack(np.broadcast_arrays(*fold, trial.test_rows)))
         scores.append(trial.test)
+        baselines.append(trial.baseline[:, 0])
         calibration = trial.calibration(cv, split.train)
         if calibration:
             probabilities.append(calibration.probabilities(trial.test, prevalence))
@@ -44,6 +45,8 @@ def prediction_table(
         ],
         axis="columns",
     )
+    if not cv.n_classes:
+        table["baseline"] = np.concatenate(baselines)
     return table.assign(sample=sample).sort_values(["repeat", "sample"], ignore_index=True)
 
 

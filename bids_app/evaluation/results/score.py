@@ -1,6 +1,7 @@
 """Scores a table of predictions, whether they come from cross-validation or from a saved model."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,17 @@ import pandas as pd
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.catalogue import CLINICAL, TEST_SET
 from bids_app.evaluation.cohort.cohort import Cohort
-from bids_app.evaluation.statistics.bootstrap import widening_of
+from bids_app.evaluation.results.predictions import stacked
+from bids_app.evaluation.search.baselines import pooled_baselines
 from bids_app.evaluation.statistics.comparisons import compare
 from bids_app.evaluation.statistics.demographics import demographics_table
-from bids_app.evaluation.statistics.metrics import metric_tables
+from bids_app.evaluation.statistics.metrics import interval_widening, metric_tables
+from bids_app.evaluation.statistics.predictions import split
 from bids_app.evaluation.statistics.subgroups import levels_of, subgroup_table
 from bids_app.formats.conditions import Condition
 from bids_app.formats.tables import fold
 from bids_app.labels.read import ONE_PERSON_PER_FILE
+from bids_app.records.arrays import Floats
 from bids_app.records.exclusions import COLUMNS, count_flow
 from bids_app.records.results import Results, Summary
 
@@ -39,20 +43,57 @@ def score(
     # One split judges one fixed model, so only the people who were tested vary.
     one_model = len(splits) == 1
     sampling = TEST_SET if one_model else kind
-    summary = _summary(cohort, analysis, kind, reported, splits, widening_of(sampling))
+    repeats = split(predictions[predictions["method"] == reported], classes)[reported]
+    widening = interval_widening(repeats.values(), one_model)
+    summary = _summary(cohort, analysis, kind, reported, splits, widening)
+    is_pooled = predictions["method"].isin(pooled_baselines(cohort.matching, analysis))
+    if cohort.matching.names:
+        if classes:
+            predictions = _with_weights(predictions, cohort, reported, is_pooled)
+        pooled_rows = predictions["method"][is_pooled].unique().tolist()
+        summary["matching"] = {"on": cohort.matching.names, "pooled_rows": pooled_rows}
+    confounds = cohort.matching.confounds if cohort.matching.names and not classes else None
+
     results = Results(
         summary,
-        predictions=predictions,
-        comparisons=compare(predictions, classes, sampling, seed, test_to_train=test_to_train),
-        subgroups=_subgroups(predictions, cohort, analysis, summary["widening"]),
+        predictions=predictions.assign(weight=predictions.get("weight", 1.0)),
+        comparisons=compare(
+            predictions, classes, sampling, seed, test_to_train=test_to_train, confounds=confounds
+        ),
+        subgroups=_subgroups(predictions, cohort, analysis, summary["widening"], confounds),
         demographics=_table_one(cohort, analysis),
         quality=cohort.described(),
         exclusions=cohort.exclusions[COLUMNS],
         flow=count_flow(cohort.exclusions, cohort.labels),
     )
-    return results.with_tables(
-        metric_tables(predictions, classes, seed, analysis.prevalence, one_model=one_model)
+    tables_of = partial(
+        metric_tables,
+        classes=classes,
+        seed=seed,
+        prevalence=analysis.prevalence,
+        one_model=one_model,
     )
+    tables = tables_of(predictions[~is_pooled], confounds=confounds)
+    if is_pooled.any():
+        unmatched = predictions[is_pooled].drop(columns=["weight", "stratum"], errors="ignore")
+        for name, table in tables_of(unmatched).items():
+            tables[name] = stacked([tables[name], table])
+    return results.with_tables(tables)
+
+
+def _with_weights(
+    predictions: pd.DataFrame, cohort: Cohort, reported: str, is_pooled: "pd.Series[bool]"
+) -> pd.DataFrame:
+    """With the weights that match the classes among those who were tested."""
+    samples = predictions["sample"]
+    tested = np.unique(samples[predictions["method"] == reported])
+    overlap = cohort.matching.overlap(cohort.truth, tested)
+    weights = samples.map(pd.Series(overlap.weights, tested)).fillna(0)
+    predictions = predictions.assign(weight=weights.mask(is_pooled, 1))
+    if overlap.strata is None:
+        return predictions
+    strata = samples.map(pd.Series(overlap.strata, tested)).fillna(0)
+    return predictions.assign(stratum=strata.astype(int))
 
 
 def _summary(
@@ -128,6 +169,7 @@ def _named_columns(analysis: Analysis) -> Sequence[str]:
     in_conditions = [Condition.parse(text).column for text in conditions]
     return [
         *analysis.covariates,
+        *analysis.label_options.match_columns,
         *analysis.clinical_predictors,
         *analysis.subgroups,
         *in_conditions,
@@ -135,7 +177,11 @@ def _named_columns(analysis: Analysis) -> Sequence[str]:
 
 
 def _subgroups(
-    predictions: pd.DataFrame, cohort: Cohort, analysis: Analysis, widening: float
+    predictions: pd.DataFrame,
+    cohort: Cohort,
+    analysis: Analysis,
+    widening: float,
+    confounds: Floats | None,
 ) -> pd.DataFrame:
     if not analysis.subgroups:
         return pd.DataFrame()
@@ -144,4 +190,6 @@ def _subgroups(
     # A number is cut into thirds among those who were tested.
     tested = np.isin(np.arange(len(cohort)), predictions["sample"])
     levels = {name: levels_of(cohort.column(name).where(tested)) for name in analysis.subgroups}
-    return subgroup_table(predictions, levels, cohort.classes, analysis.random_seed, widening)
+    return subgroup_table(
+        predictions, levels, cohort.classes, analysis.random_seed, widening, confounds=confounds
+    )

@@ -30,6 +30,8 @@ def with_training_summary(
     summary["class_weighted"] = analysis.balances_classes and weighs_classes
     summary["scale"] = "zscore" if analysis.scaled else "none"
     summary["threshold"] = "inner" if cv.inner_threshold else "zero"
+    if cv.n_classes > 2:
+        summary["discriminant"] = cv.inner_threshold
     summary["methods"] = {name: _method(method, analysis) for name, method in methods.items()}
     if analysis.validation == CUSTOM:
         summary["splitter"] = describe_splits(analysis.cv)

@@ -60,7 +60,7 @@ def noise_table(
     """`noisy` holds the winners at each signal-to-noise ratio. Without it there are no rows."""
     levels = {np.inf: winners, **noisy} if noisy else {}
     rows = [
-        (name, decibels, outer_score(trials[name], cv.truth)[0])
+        (name, decibels, outer_score(trials[name], cv)[0])
         for name in winners
         for decibels, trials in levels.items()
     ]

@@ -10,6 +10,7 @@ import pandas as pd
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.cohort.cohort import Cohort
+from bids_app.evaluation.matching import LENGTH, MOTION, SITE, Matching
 from bids_app.evaluation.search.nested import NestedSearch
 from bids_app.evaluation.splitting.checks import check_every_class_trains
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
@@ -38,6 +39,8 @@ def confound_baselines(
     for name, features in _confounds(cohort, cv, analysis).items():
         rows = np.flatnonzero(np.isfinite(features).all(axis=1))
         known = cohort.subset(rows)
+        if f"baseline-{name}" in pooled_baselines(cohort.matching, analysis):
+            known = replace(known, matching=Matching.none(len(rows)))
         try:
             own_cv = plan_cross_validation(known, analysis).without_final_model()
             check_every_class_trains(own_cv, known, in_inner_folds=False)
@@ -52,6 +55,14 @@ def confound_baselines(
             text = f"{search.unconverged:,} fits of the {name} baseline did not converge."
             notify(Notice("unconverged", text))
         yield Baseline(f"baseline-{name}", rows, search)
+
+
+def pooled_baselines(matching: Matching, analysis: Analysis) -> list[str]:
+    """Matched, these would score chance by design. Pooled, they show how strong a confound is."""
+    names = [name for name in (SITE, MOTION, LENGTH) if name in matching.names]
+    if set(analysis.covariates) & set(matching.names):
+        names.append("covariates")
+    return [f"baseline-{name}" for name in names]
 
 
 def _estimator(analysis: Analysis) -> Pipeline:

@@ -13,6 +13,7 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.search.trials import Trial, Trials, judge
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.steps.clinical import clinical_scores
+from bids_app.evaluation.steps.covariates import unexplained
 from bids_app.evaluation.steps.training import TrainingSet
 from bids_app.records.arrays import Floats
 
@@ -30,7 +31,9 @@ def clinical_rows(
     clinical = {}
     for fold, training in training_sets.items():
         inner, held_out = clinical_scores(columns, cv.targets, training)
-        clinical[fold] = judge(0, cv, training, inner, held_out[training.tested])
+        test = held_out[training.tested]
+        baseline = np.zeros_like(test) + cv.targets[:, training.rows].mean(axis=1)
+        clinical[fold] = judge(0, cv, training, inner, test, baseline)
     rows = {CLINICAL: clinical}
     for name, trials in methods.items():
         if name != BEST:
@@ -51,7 +54,8 @@ def _stacked(cv: CrossValidation, training: TrainingSet, parts: Sequence[Trial])
     """Weights by non-negative least squares on the inner scores, so a useless part gets none."""
     inner = np.stack([part.inner for part in parts], axis=-1)
     test = np.stack([part.test for part in parts], axis=-1)
-    targets = cv.targets.T[training.rows]
+    baseline = np.stack([part.baseline for part in parts], axis=-1)
+    targets = unexplained(cv.targets, cv.confounds, training.rows).T
     centre = inner.mean(axis=0)
     intercept = targets.mean(axis=0)
     weights, _ = nnls((inner - centre).reshape(-1, len(parts)), (targets - intercept).ravel())
@@ -61,4 +65,4 @@ def _stacked(cv: CrossValidation, training: TrainingSet, parts: Sequence[Trial])
     def combined(scores: Floats) -> Floats:
         return np.asarray(intercept + (scores - centre) @ weights)
 
-    return judge(0, cv, training, combined(inner), combined(test))
+    return judge(0, cv, training, combined(inner), combined(test), combined(baseline))

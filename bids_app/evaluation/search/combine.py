@@ -34,6 +34,7 @@ def ensemble(methods: Sequence[Trials], cv: CrossValidation) -> Trials:
         sums[fold] = trials[0]._replace(
             inner=np.tensordot(factors, [trial.inner for trial in trials], 1),
             test=np.tensordot(factors, [trial.test for trial in trials], 1),
+            baseline=np.tensordot(factors, [trial.baseline for trial in trials], 1),
         )
     return sums
 

@@ -37,6 +37,7 @@ class FeatureSets:
         self._cohort = cohort
         self._scans = cohort.atlases[candidates.specification.atlas]
         self._training_sets = search.training_sets
+        self._confounds = search.cv.confounds
         self._analysis = analysis
         self._nuisance = cohort.nuisance(analysis)
         self.left_out_features = False  # whether some were, for being zero in most scans
@@ -57,19 +58,20 @@ class FeatureSets:
             yield sharing[step.cohort], step
 
     def datasets(self, networks: Networks, kind: str, folds: Sequence[Fold]) -> Iterator[Shared]:
-        data = Dataset(features_of(networks, kind), self._nuisance, self._analysis.regress)
+        features, regress = features_of(networks, kind), self._analysis.regress
+        data = Dataset(features, self._nuisance, regress, confounds=self._confounds)
         leaky = self._adjusting_may_leak and zeros.has_leaky_features(data.features, self._analysis)
         self.left_out_features |= leaky
         shared: Iterable[Shared] = [(folds, data)]
         if leaky or len(self._incomplete):
             shared = self._mended(data, networks, kind, folds, leaky)
-        for sharing, features in shared:
+        for sharing, dataset in shared:
             if self._analysis.is_pipeline or not self._analysis.harmonize:
-                yield sharing, features  # a pipeline fits ComBat anew in every inner fold
+                yield sharing, dataset  # a pipeline fits ComBat anew in every inner fold
                 continue
             for fold in sharing:  # the default model fits it once for each training set
                 rows = self._training_sets[fold].rows
-                yield [fold], features.harmonised(rows, for_inner_folds=True)
+                yield [fold], dataset.harmonised(rows, for_inner_folds=True)
 
     @cached_property
     def _incomplete(self) -> Indices:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bids_app.evaluation.search.trials import Trials, judge, outer_score
+from bids_app.evaluation.search.trials import Trials, judge_fold, outer_score
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.splits import Fold
 from bids_app.evaluation.steps.dataset import Dataset
@@ -50,7 +50,7 @@ class NestedSearch:
         leads = {}
         for fold, scores in zip(folds, result.scores, strict=True):
             training = self.training_sets[fold]
-            trial = judge(candidate, self.cv, training, scores.inner, scores.test[training.tested])
+            trial = judge_fold(candidate, self.cv, training, scores)
             self.trials[candidate][fold] = trial._replace(inner=np.empty(0))
             if trial.beats(self.winners.get(fold)):
                 self.winners[fold] = trial
@@ -62,7 +62,7 @@ class NestedSearch:
         if len(self.trials) < 2:
             return {}
         return {
-            candidate: outer_score(trials, self.cv.truth)
+            candidate: outer_score(trials, self.cv)
             for candidate, trials in sorted(self.trials.items())
             if trials.keys() >= self.cv.splits.keys()
         }

@@ -1,7 +1,8 @@
 """The permutation test.
 
 1. For each of N permutations, the labels are shuffled (`CrossValidation.shuffled`), and the whole
-   nested search is run on them: each training set chooses its own candidate and threshold.
+   nested search is run on them: each training set chooses its own weights, candidate and
+   threshold.
 2. Each permutation gets the same headline score as the true labels do (`permuted_scores`).
 3. If b of them score at least as well as the true labels, p = (1 + b) / (1 + N) (`p_value`).
 
@@ -20,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_app.evaluation.search.nested import NestedSearch
-from bids_app.evaluation.search.trials import Trials, judge, outer_score
+from bids_app.evaluation.search.trials import Trials, judge_fold, outer_score
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.splits import FINAL, Fold
 from bids_app.evaluation.steps.dataset import Dataset
@@ -48,9 +49,9 @@ def permuted_scores(
     """
     scores = defaultdict(list)
     for permutation, by_method in enumerate(winners, 1):
-        truth = cv.shuffled_truth(permutation)
+        shuffled = cv.shuffled(permutation)
         for name, trials in by_method.items():
-            score, _ = outer_score(trials, truth)
+            score, _ = outer_score(trials, shuffled)
             scores[name].append(score)
     return dict(scores)
 
@@ -152,7 +153,7 @@ def _try(
     for shuffle, result in zip(shuffles, results, strict=True):
         trials = {}
         for fold, training, scores in zip(folds, schedule.sets, result.scores, strict=True):
-            trial = judge(candidate, shuffle, training, scores.inner, scores.test[training.tested])
+            trial = judge_fold(candidate, shuffle, training, scores)
             trials[fold] = trial._replace(inner=np.empty(0))  # they would fill the memory
         attempts.append(Attempt(trials, result.unconverged))
     return attempts

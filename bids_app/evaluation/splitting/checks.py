@@ -79,6 +79,15 @@ def check_class_sizes(
         )
 
 
+def check_comparable(cv: CrossValidation, target: str) -> None:
+    """Enough people must be alike in the confounds, among those who train and those tested."""
+    assert cv.final_rows is not None
+    where = " outside the test set" if cv.kind == TEST_SET else ""
+    cv.matching.check(cv.truth, cv.final_rows, target, where)
+    if cv.splits and not np.array_equal(cv.tested, cv.final_rows):
+        cv.matching.check(cv.truth, cv.tested, target, " among those who are tested")
+
+
 def check_sites(cohort: Cohort, analysis: Analysis) -> None:
     """Whether sites can be left out in turn."""
     people, sites = cohort.labels["participant_id"], cohort.labels["site"]

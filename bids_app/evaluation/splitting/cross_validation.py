@@ -1,18 +1,20 @@
 """One labelling of a cohort, with its outer splits and inner folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bids_app.evaluation.cohort.groups import Groups
+from bids_app.evaluation.matching import Matching
 from bids_app.evaluation.splitting.inner import InnerFolds
 from bids_app.evaluation.splitting.shuffling import shuffle_families
 from bids_app.evaluation.splitting.splits import FINAL, Fold, LabelledSamples, Splits
 from bids_app.evaluation.splitting.splitters import Splitter
 from bids_app.evaluation.steps.training import TrainingSet
 from bids_app.records.arrays import AnyArray, Floats, Indices
+from bids_app.scoring.overlap import Overlap
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class CrossValidation:
     kind: str  # as `Analysis.validation`
     samples: LabelledSamples
     groups: Groups
+    matching: Matching
     splits: Splits  # none where only a model is wanted
     final_rows: Indices | None  # that train the saved model; None where none is wanted
     inner: InnerFolds
@@ -28,6 +31,7 @@ class CrossValidation:
     # Draws the splits again for shuffled labels. Splits that are stratified by class need this:
     # on the true labels' splits, shuffled labels would score below chance.
     redraw: Splitter | None = None
+    _overlaps: dict[bytes, Overlap | None] = field(default_factory=dict, init=False)
 
     @property
     def truth(self) -> AnyArray:
@@ -60,6 +64,24 @@ class CrossValidation:
         against_rest = np.where(self.truth == np.arange(self.n_classes)[:, None], 1.0, -1.0)
         return against_rest[1:] if self.n_classes == 2 else against_rest
 
+    @property
+    def confounds(self) -> Floats | None:
+        return self.matching.confounds if self.matching.names else None
+
+    def overlap(self, rows: Indices) -> Overlap | None:
+        """The weights that match these rows' classes; None where nothing is, or can be, matched."""
+        if not (self.n_classes and self.matching.names):
+            return None
+        key = rows.tobytes()
+        if key not in self._overlaps:  # every candidate needs the same ones
+            overlap = self.matching.overlap(self.truth, rows)
+            self._overlaps[key] = overlap if overlap.comparable.all() else None
+        return self._overlaps[key]
+
+    def weights(self, rows: Indices) -> Floats | None:
+        overlap = self.overlap(rows)
+        return overlap.weights if overlap else None
+
     def training_sets(self, nested: bool) -> dict[Fold, TrainingSet]:
         """One for each split, and one for the final model. `nested` gives them inner folds."""
         everyone = np.arange(len(self.samples))
@@ -83,9 +105,14 @@ class CrossValidation:
         return replace(self, samples=samples, splits=splits)
 
     def shuffled_truth(self, permutation: int) -> AnyArray:
-        """The labels, shuffled between the people of each site."""
+        """The labels, shuffled between people who share a site and are alike in the confounds."""
+        random = np.random.default_rng([self.seed, permutation, 1])
+        people, units = self.groups.people, self.groups.units
+        return shuffle_families(self.truth, people, units, self._shuffling_blocks, random)
+
+    @cached_property
+    def _shuffling_blocks(self) -> Indices:
         blocks = 2 * self.samples.sites
         if self.redraw is None:  # a fixed test set keeps its own labels, and so its class sizes
             blocks += np.isin(np.arange(len(blocks)), self.tested)
-        random = np.random.default_rng([self.seed, permutation, 1])
-        return shuffle_families(self.truth, self.groups.people, self.groups.units, blocks, random)
+        return self.matching.alike_blocks(self.targets, blocks, self.groups.units)

@@ -43,6 +43,7 @@ def plan_training(cohort: Cohort, analysis: Analysis) -> CrossValidation:
         kind=analysis.validation,
         samples=samples,
         groups=groups,
+        matching=cohort.matching,
         splits={},
         final_rows=train,
         inner=InnerFolds(analysis.inner_validation, n_folds, analysis.random_seed),

@@ -10,7 +10,8 @@
 
 The widening is needed because the models are not refitted in each draw. Resampling predictions
 misses that training sets vary, and that folds share them. A test set, or `predict`, judges one
-fixed model, so its intervals are not widened.
+fixed model, so its intervals are not widened. Apart from that, taking p confounds out of n samples
+widens the intervals of R2 and r by sqrt(n / (n - p)).
 
 A perfect score is the same in every draw. So a class metric at either end of its range gets the
 Clopper-Pearson bound: 20 of 20 gives 0.83 to 1. The count is all participants for accuracy, their

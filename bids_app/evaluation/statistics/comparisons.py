@@ -149,8 +149,9 @@ def _losses(repeat: Predictions) -> Floats:
 
 def _paired_bootstrap(differences: Floats, repeats: list[Predictions], cv: str) -> Uncertainty:
     """From the difference between the two methods in each draw."""
-    standard_error = widening_of(cv) * float(np.nanstd(differences))
-    df = concatenate(repeats).n_effective_units - 1
+    tested = concatenate(repeats)
+    standard_error = widening_of(cv) * tested.confound_widening * float(np.nanstd(differences))
+    df = tested.n_effective_units - 1
     return Uncertainty("paired bootstrap", standard_error, df)
 
 

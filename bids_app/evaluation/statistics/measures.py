@@ -27,8 +27,8 @@ Every metric of classes counts a sample by its `weight`. Where some sites lack a
 `balanced_accuracy` are computed within each `stratum`, and the strata are averaged by their weight.
 A guess among a stratum's classes is then credited with chance, 1 / the number of all classes.
 
-`r2` and `r` measure both target and prediction from `baseline`, the training set's mean, and take
-any confounds out of both. So `r` is a partial correlation, and `r2` the share of the variance that
+`r2` and `r` measure each prediction from its `baseline`, and take any confounds out of both the
+target and the prediction. So `r` is a partial correlation, and `r2` the share of the variance that
 the confounds leave. `mae` uses the predictions as they are.
 """
 
@@ -186,6 +186,10 @@ def _regression(predictions: Predictions, draws: Floats) -> Values:
     is_constant = np.isnan(_variance(mean_raw, mean_raw_square))
     variance_x = np.where(is_constant, np.nan, _variance(mean_x, mean_xx))
     variance_y = _variance(mean_y, mean_yy)
+    # The square of the mean error is larger in a draw than in the data, even for a perfect offset.
+    # That would hold a weak model's whole interval below 0, so only its linear change is kept.
+    mean_error = mean_x - mean_y
+    mse = mse - np.square(mean_error - mean_error[0])
     r = (mean_xy - mean_x * mean_y) / np.sqrt(variance_x * variance_y)
     return {"mae": mae, "r2": 1 - mse / variance_x, "r": np.clip(r, -1, 1)}
 

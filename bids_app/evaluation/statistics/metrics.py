@@ -8,7 +8,7 @@ The `pooled_` metrics ignore weights, strata, confounds and the baseline. `n_eff
 effective sample size, summed over the classes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -62,7 +62,7 @@ def metric_tables(
     rows: dict[str, list[Row]] = {table: [] for table in columns}
     for method, repeat_by_number in split(predictions, classes, confounds).items():
         repeats = list(repeat_by_number.values())
-        widening = 1 if one_model else _widening(repeats)
+        widening = interval_widening(repeats, one_model)
         tested = distinct_samples(repeats)
         values = measures.averaged(_main_metrics, repeats, draws)
         main = _metric_cells(values, main_metrics, tested, widening)
@@ -136,8 +136,10 @@ def _table_columns(
     }
 
 
-def _widening(repeats: list[Predictions]) -> float:
-    """Judged from the folds, because a baseline never uses leave-one-out, whatever `--cv` says."""
+def interval_widening(repeats: Collection[Predictions], one_model: bool) -> float:
+    """Judged from the folds, whatever `--cv` says: ten folds of ten families leave one out."""
+    if one_model:
+        return 1
     leaves_one_out = all(repeat.n_folds == repeat.n_units for repeat in repeats)
     return LOO_WIDENING if leaves_one_out else WIDENING
 
@@ -177,6 +179,8 @@ def _metric_cells(
             # No draw can show an error where none was made, so the score would look certain.
             margin = (highest - lowest) * unseen_share(_units_behind(metric, tested))
             bounds = np.array([estimate - margin, estimate + margin])
+        elif metric in ("r2", "r"):
+            bounds = np.array(interval(values[metric], widening * tested.confound_widening))
         else:
             bounds = np.array(interval(values[metric], widening))
         # Within strata, a balanced accuracy far under chance can be negative.

@@ -7,7 +7,8 @@ Matched scores use three more columns, each of which may be absent:
 
 - `weight`: the sample's weight in every score of classes.
 - `stratum`: a number shared by the samples whose sites have the same classes.
-- `baseline`: in regression, the mean target of the row's training set.
+- `baseline`: in regression, the part of the prediction that comes from the mean target of the row's
+  training set, and from what the confounds explain of the targets there.
 """
 
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ import pandas as pd
 
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 from bids_app.scoring.bootstrap import units_of
-from bids_app.scoring.headline import credit, residuals
+from bids_app.scoring.headline import confound_basis, credit, residuals
 from bids_app.scoring.ratios import effective_size
 
 NO_STRATUM = -1
@@ -42,6 +43,7 @@ class Predictions:
     # These depend on the whole repeat, so a site or a subgroup keeps them as they are.
     credit: Floats  # what the predicted class earns towards the balanced accuracy
     residuals: Floats  # samples x 2: the target and the prediction, as R2 and r take them
+    df_share: Floats  # the share of the repeat's degrees of freedom that the confounds leave
 
     def __getitem__(self, rows: Mask | Indices) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -64,6 +66,11 @@ class Predictions:
     @property
     def n_folds(self) -> int:
         return len(np.unique(self.fold))
+
+    @property
+    def confound_widening(self) -> float:
+        """Resampling the residuals misses that fitting the confounds used up degrees of freedom."""
+        return float(self.df_share.mean() ** -0.5)
 
     @property
     def is_stratified(self) -> bool:
@@ -129,7 +136,10 @@ def distinct_samples(repeats: Sequence[Predictions]) -> Predictions:
 def _with_residuals(repeat: Predictions, baseline: Floats, confounds: Floats | None) -> Predictions:
     tested_confounds = None if confounds is None else confounds[repeat.sample]
     columns = residuals(repeat.truth, repeat.predicted, baseline, tested_confounds)
-    return replace(repeat, residuals=np.column_stack(columns))
+    rank = 0 if tested_confounds is None else confound_basis(tested_confounds).shape[1]
+    n_samples = len(repeat.sample)
+    df_share = np.full(n_samples, 1 - rank / n_samples)
+    return replace(repeat, residuals=np.column_stack(columns), df_share=df_share)
 
 
 def _with_credit(repeat: Predictions) -> Predictions:
@@ -164,6 +174,7 @@ def _as_arrays(table: pd.DataFrame, classes: Sequence[str] | None) -> Prediction
         stratum=pd.factorize(table["stratum"])[0] if "stratum" in table else no_strata,
         credit=(truth == predicted).astype(float),
         residuals=np.empty((len(table), 0)),
+        df_share=np.ones(len(table)),
     )
 
 

@@ -98,7 +98,7 @@ class Dense(Step):
         targets: Floats,
         components: Sequence[LinearScores],
     ) -> FoldScores:
-        training_targets = targets[:, training.rows].T
+        training_targets = data.unexplained(targets, training.rows).T
         multipliers, sparse_share = self._weigh(training_targets, components)
         weighted = list(zip(multipliers, components, strict=True))
         # The inner scores get the training set's intercept too. An inner fit's own intercept moves
@@ -110,7 +110,8 @@ class Dense(Step):
         if len(components) > 1:
             chosen["sparse.weight"] = round(sparse_share, 3)
         train = partial(_train, data, training, components, multipliers, intercept)
-        return FoldScores(inner, test, train, chosen)
+        from_confounds = multipliers[DENSE] * components[DENSE].from_confounds
+        return FoldScores(inner, test, train, chosen, from_confounds)
 
 
 class Auto(Dense):

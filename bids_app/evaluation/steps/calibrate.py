@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
+from bids_app.evaluation.steps.discriminant import fit_discriminant
 from bids_app.records.arrays import Floats, Indices
 
 # The squared z that inner scores exceed by chance one time in twenty. It is 1.645 squared, and
@@ -17,23 +18,36 @@ CHANCE_Z_SQUARED = 5.4
 
 
 class Threshold(NamedTuple):
-    """Maps a score to (score - offset) * gain, so that 0 separates the classes."""
+    """Maps a score to (score - offset) * gain, so that 0 separates two classes.
+
+    With a `discriminant`, the scores become each class's log probability, measured from chance.
+    """
 
     offset: Floats
     gain: Floats
+    discriminant: Floats = np.empty(0)
 
     @classmethod
     def at_zero(cls, columns: int) -> Self:
         return cls(np.zeros(columns), np.ones(columns))
 
     @classmethod
-    def between_classes(cls, truth: Indices, inner: Floats) -> Self:
-        """Cut midway between the classes' mean scores, and scale the scores to an SD of 1."""
+    def between_classes(cls, truth: Indices, inner: Floats, weights: Floats | None) -> Self:
+        """Cut midway between two classes' mean scores, and scale the scores to an SD of 1."""
+        weights = _balanced_weights(truth, weights)
+        offset = weights @ inner
+        if inner.shape[1] > 1:
+            discriminant = fit_discriminant(truth, inner - offset, weights)
+            return cls(offset, np.ones_like(offset), discriminant)
         sd = inner.std(axis=0)
-        return cls(_balanced_weights(truth) @ inner, 1 / np.where(sd > 1e-9, sd, 1))
+        return cls(offset, 1 / np.where(sd > 1e-9, sd, 1))
 
     def apply(self, scores: Floats) -> Floats:
-        return (scores - self.offset) * self.gain
+        scores = scores - self.offset
+        if self.discriminant.size:
+            logits = scores @ self.discriminant[:-1] + self.discriminant[-1]
+            scores = log_softmax(logits, axis=1) + np.log(logits.shape[1])
+        return scores * self.gain
 
 
 class Calibration(NamedTuple):
@@ -43,29 +57,31 @@ class Calibration(NamedTuple):
     slope: Floats  # a single number
 
     @classmethod
-    def through(cls, truth: Indices, inner: Floats) -> Self:
+    def through(cls, truth: Indices, inner: Floats, weights: Floats | None, is_cut: bool) -> Self:
         """Fit the slope by maximum likelihood, and shrink it by what chance could account for.
 
         The slope is capped at that of normally distributed scores, which is finite even if the
-        classes are perfectly separated.
+        classes are perfectly separated. Scores that a threshold has cut are not moved again.
         """
-        weights = _balanced_weights(truth)
+        weights = _balanced_weights(truth, weights)
         effective_n = 1 / (weights @ weights)
-        centre = weights @ inner
+        centre = np.zeros(inner.shape[1]) if is_cut else weights @ inner
         logits = _logits(inner - centre)
         logits -= logits.mean(axis=1, keepdims=True)
         n_classes = logits.shape[1]
         centred_one_hot = np.eye(n_classes)[truth] - 1 / n_classes
 
-        # Model the logits as `gap` higher for the true class than for the others, plus noise.
+        # On average, the true class's logit is `gap` above the others'.
         gap = weights @ (centred_one_hot * logits).sum(axis=1) * n_classes / (n_classes - 1)
         if gap <= 1e-12:
             return cls(centre, np.array(0.0))
-        noise = logits - gap * centred_one_hot
+        membership = (truth == np.arange(n_classes)[:, None]) * weights * n_classes
+        noise = logits - (membership @ logits)[truth]
         variance = weights @ np.square(noise).sum(axis=1) / (n_classes - 1)
         variance = variance * effective_n / max(effective_n - n_classes, 1) + 1e-6 * gap**2
         z_squared = effective_n * gap**2 / variance * (1 - 1 / n_classes)
-        if z_squared <= CHANCE_Z_SQUARED:
+        chance = CHANCE_Z_SQUARED * (n_classes - 1)  # a discriminant fits more of the noise
+        if z_squared <= chance:
             return cls(centre, np.array(0.0))
 
         def likelihood_gradient(slope: float) -> float:
@@ -75,7 +91,7 @@ class Calibration(NamedTuple):
         slope = gap / variance
         if likelihood_gradient(slope) < 0:
             slope = brentq(likelihood_gradient, 0, slope)
-        return cls(centre, np.array(slope * (1 - CHANCE_Z_SQUARED / z_squared)))
+        return cls(centre, np.array(slope * (1 - chance / z_squared)))
 
     def probabilities(self, scores: Floats, prevalence: float | None = None) -> Floats:
         """Samples x classes. With two classes, `prevalence` is the share of the second."""
@@ -85,10 +101,12 @@ class Calibration(NamedTuple):
         return np.asarray(softmax(logits, axis=1))
 
 
-def _balanced_weights(truth: Indices) -> Floats:
+def _balanced_weights(truth: Indices, weights: Floats | None) -> Floats:
     """Sample weights that sum to 1, with the same total for each class that is present."""
-    sizes = np.bincount(truth)
-    return np.asarray(1 / (sizes[truth] * np.count_nonzero(sizes)))
+    if weights is None:
+        weights = np.ones(len(truth))
+    totals = np.bincount(truth, weights)
+    return np.asarray(weights / (totals[truth] * np.count_nonzero(totals)))
 
 
 def _logits(scores: Floats) -> Floats:

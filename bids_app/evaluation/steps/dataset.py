@@ -13,6 +13,7 @@ from bids_app.evaluation.steps.compiled.sums import (
     transpose_and_pad,
     with_targets,
 )
+from bids_app.evaluation.steps.covariates import unexplained
 from bids_app.evaluation.steps.kernel import Kernel
 from bids_app.evaluation.steps.nuisance import Nuisance
 from bids_app.records.arrays import Floats, Indices
@@ -24,6 +25,7 @@ class Dataset:
     nuisance: Nuisance  # what has yet to be removed from the features
     regress: bool
     adjustment: Adjustment | None = None  # what has been removed already
+    confounds: Floats | None = None  # samples x columns, on which the scores are matched
 
     def feature_sums(self, targets: Floats) -> FeatureSums:
         """The sums for these targets (targets x samples)."""
@@ -32,6 +34,10 @@ class Dataset:
     def weighted_sums(self, weights: Floats) -> Floats:
         """`weights @ features` in float64, without a float64 copy of the features."""
         return self.feature_sums(weights).target_products
+
+    def unexplained(self, targets: Floats, rows: Indices) -> Floats:
+        """The targets (... x samples) of these rows, less what the confounds explain among them."""
+        return unexplained(targets, self.confounds, rows)
 
     def harmonised(self, rows: Indices, *, for_inner_folds: bool = False) -> Self:
         """The dataset after ComBat fitted on `rows`, or the same dataset if ComBat is not wanted.

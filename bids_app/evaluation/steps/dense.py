@@ -16,6 +16,9 @@ of samples b needs no new inverse:
 The second formula removes the samples that an outer fold holds out. The first then gives the
 errors of each inner fold. The code works with penalty * G, whose eigenvalues lie between 0 and 1.
 That multiplies the duals by the penalty, and leaves the errors as they are.
+
+Where scores are matched, the ridge learns only what the confounds leave of the targets. A number
+must still be predicted whole, so the confounds' part of it is fitted too, at the same penalty.
 """
 
 from functools import partial
@@ -56,22 +59,45 @@ def dense(
 ) -> list[list[LinearScores]]:
     """For each training set and labelling, the ridge with the least inner squared error."""
     covariates = data.nuisance.covariates
-    tasks = ((data.kernel, covariates, labellings, training) for training in schedule.sets)
+    n_targets = labellings.shape[1]
+    tasks = (
+        (data.kernel, covariates, _targets(data, labellings, training.rows), n_targets, training)
+        for training in schedule.sets
+    )
     results = []
     for ridge in run_tasks(_tune_penalty, tasks):
         by_labelling = []
         for k, best in enumerate(ridge.best_penalty):
-            weights = partial(data.weighted_sums, ridge.duals[:, k].T)  # w = X' d
+            inner, test, duals = ridge.inner[:, k], ridge.test[:, k], ridge.duals[:, k]
+            from_confounds: Floats | float = 0
+            if test.shape[1] > n_targets:
+                from_confounds = test[:, 1:]
+                inner = inner[:, :1]
+                test = test.sum(axis=1, keepdims=True)
+                duals = duals.sum(axis=1, keepdims=True)
+            weights = partial(data.weighted_sums, duals.T)  # w = X' d
             chosen = {"dense.penalty": round(float(PENALTIES[best]), 3)}
-            by_labelling.append(LinearScores(ridge.inner[:, k], ridge.test[:, k], weights, chosen))
+            by_labelling.append(LinearScores(inner, test, weights, chosen, from_confounds))
         results.append(by_labelling)
         advance(1 / len(schedule.sets))
     return results
 
 
+def _targets(data: Dataset, labellings: Floats, rows: Indices) -> Floats:
+    """What the confounds leave of each target and then, for a number, their own part of it."""
+    if data.confounds is None:
+        return labellings
+    unexplained = labellings.copy()
+    unexplained[..., rows] = data.unexplained(labellings, rows)
+    if data.regress:
+        return np.concatenate([unexplained, labellings - unexplained], axis=1)
+    return unexplained
+
+
 def _tune_penalty(
-    kernel: Kernel, covariates: Floats, labellings: Floats, training: TrainingSet
+    kernel: Kernel, covariates: Floats, labellings: Floats, n_tuned: int, training: TrainingSet
 ) -> _TunedRidge:
+    """The penalty is chosen by the errors of each labelling's first `n_tuned` targets."""
     n_labellings, n_targets, n_samples = labellings.shape
     shape = (n_samples, n_labellings, n_targets)
     rows, held_out = training.rows, training.held_out
@@ -96,7 +122,7 @@ def _tune_penalty(
         # A score is the features' part of the prediction, without the intercept and covariates.
         scores = covariate_errors - errors
         squared_errors = np.square(centred_y - scores).sum(axis=0)
-        loss = squared_errors.reshape(n_labellings, n_targets).sum(axis=1)
+        loss = squared_errors.reshape(n_labellings, n_targets)[:, :n_tuned].sum(axis=1)
         better = loss < least_loss * (1 - 1e-9)  # In a tie, the stronger penalty stays.
         least_loss[better] = loss[better]
         best_penalty[better] = index

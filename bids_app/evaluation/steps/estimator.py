@@ -49,6 +49,8 @@ class FoldScores(NamedTuple):
     test: Floats  # of the samples that it holds out
     train: Callable[[], Trained]  # fits the model behind `test`; called only for the winners
     chosen: Point  # the parameters that the estimator tuned by itself
+    # The part of `test` that a numeric target's confounds account for, if the estimator can tell.
+    from_confounds: Floats | float = 0
 
 
 class LinearScores(NamedTuple):
@@ -58,6 +60,7 @@ class LinearScores(NamedTuple):
     test: Floats
     weights: Callable[[], Floats]  # targets x features, for the adjusted and centred features
     chosen: Point
+    from_confounds: Floats | float = 0
 
 
 class LabellingScores(NamedTuple):

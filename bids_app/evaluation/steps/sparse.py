@@ -34,7 +34,7 @@ def sparse(
         scores = flat_scores.reshape(len(flat_scores), len(p_values), len(sums.targets))
         for index, training in enumerate(schedule.sets):
             inner = scores[entries[index].inner]  # samples x thresholds x targets
-            targets = sums.targets[:, training.rows].T
+            targets = data.unexplained(sums.targets, training.rows).T
             best = int(mean_correlation(inner, targets[:, None]).argmax())
             test = scores[entries[index].test, best]
             weights = partial(_weights, sums, training, best)

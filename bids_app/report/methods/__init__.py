@@ -1,11 +1,12 @@
 """The methods text, with its references. It says only what the records show to have run."""
 
 import re
+from itertools import chain
 
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.findings import Findings
-from bids_app.report.methods import data, external, model, participants, statistics
+from bids_app.report.methods import data, external, matching, model, participants, statistics
 from bids_app.report.methods.references import Bibliography
 from bids_app.report.page import Citable
 
@@ -40,7 +41,9 @@ def methods_text(about: Provenance, results: Results | None = None) -> Citable:
         findings = Findings(results, about)
         parts["Participants"] = participants.sentences(findings)
     if results and findings.is_external:
-        parts["External validation"] = external.sentences(findings)
+        parts["External validation"] = chain(
+            external.sentences(findings), matching.sentences(findings, cite)
+        )
     elif results:
         parts |= {
             "Prediction model": model.sentences(findings, cite),

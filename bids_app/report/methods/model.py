@@ -107,11 +107,12 @@ def _decisions(findings: Findings) -> Iterator[str]:
     if summary["class_weighted"]:
         yield "Classes were weighted in inverse proportion to their size."
     if len(findings.classes) > 2:
-        centred = ", after centring on the inner cross-validated scores"
-        yield (
-            "Each class was modelled against the rest, and the highest score gave the prediction"
-            f"{centred * (summary['threshold'] == 'inner')}."
-        )
+        decision = "the highest score gave the prediction"
+        if summary.get("discriminant"):
+            decision = "a linear discriminant of the inner cross-validated scores chose the class"
+        elif summary["threshold"] == "inner":
+            decision += ", after centring on the inner cross-validated scores"
+        yield f"Each class was modelled against the rest, and {decision}."
     elif summary["threshold"] == "inner":
         yield (
             "The decision threshold was set midway between the two classes' mean scores in the "

@@ -19,6 +19,10 @@ WORKS = {
     "model selection. BMC Bioinformatics 7:91.",
     "permutations": "Ojala M, Garriga GC (2010). Permutation tests for studying classifier "
     "performance. J Mach Learn Res 11:1833-1863.",
+    "overlap": "Li F, Morgan KL, Zaslavsky AM (2018). Balancing covariates via propensity score "
+    "weighting. J Am Stat Assoc 113:390-400.",
+    "generalised_overlap": "Li F, Li F (2019). Propensity score weighting for causal inference "
+    "with multiple treatments. Ann Appl Stat 13:2389-2415.",
     "corrected": "Nadeau C, Bengio Y (2003). Inference for the generalization error. Mach Learn "
     "52:239-281.",
     "holm": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scand J Stat "

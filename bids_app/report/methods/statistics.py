@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from bids_app.report.findings import Findings, rows_of
+from bids_app.report.methods import matching
 from bids_app.report.methods.references import Bibliography
 from bids_app.report.rows import predictors
 from bids_app.report.words import capital, class_name, counted, listed, repeated, settings
@@ -50,8 +51,8 @@ def validation(findings: Findings, cite: Bibliography) -> Iterator[str]:
             f"All tuning used an inner {inner} cross-validation, nested within each training "
             f"set{cite('nested')}."
         )
-    if findings.confounds:
-        inputs = listed(map(predictors, findings.confounds), "or")
+    if baselines := [*findings.pooled_baselines, *findings.confounds]:
+        inputs = listed(map(predictors, baselines), "or")
         yield f"For comparison, baseline models without connectivity used only {inputs}."
     if not split:
         yield "The final model was fitted on the full sample by the same procedure."
@@ -83,9 +84,15 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         else "the area under the ROC curve, sensitivity and specificity"
     )
     yield (
-        f"The primary measure was {findings.metric.name}, computed on the pooled held-out "
+        f"The primary measure was {findings.metric.name}, computed on all the held-out "
         f"predictions{averaged}; we also report {others}."
     )
+    yield from matching.sentences(findings, cite)
+    if findings.regress and "baseline" in results.predictions:
+        yield (
+            "For R² and the correlation, each prediction was measured from its fold's baseline, "
+            "since the mean of a training set runs against the values that it leaves out."
+        )
     if len(results.calibration):
         yield "Calibration was assessed with the Brier score and a calibration plot."
     factor = "a factor of 2" if summary["widening"] == 2 else "√2"
@@ -96,7 +103,9 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         f"{widened if summary['widening'] > 1 else ''}."
     )
     if count := summary["permutations"]:
-        within = " within sites" * (len(summary["sites"]) > 1)
+        within = " within sites" if len(summary["sites"]) > 1 else ""
+        if set(findings.matched_on) - {"site"}:
+            within += ", among people with similar confounds"
         yield (
             f"Significance was assessed by repeating the whole procedure on {count:,} "
             f"permutations of the labels{within}{cite('permutations')}."

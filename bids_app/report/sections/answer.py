@@ -2,6 +2,7 @@
 
 from math import isfinite
 
+from bids_app.report import matching
 from bids_app.report.findings import SIGNIFICANT, Findings
 from bids_app.report.page import Block, Section, Text, Tiles
 from bids_app.report.rows import CLINICAL, label
@@ -25,6 +26,7 @@ def title(findings: Findings) -> str:
 def section(findings: Findings) -> Section:
     texts = [
         f"{_result(findings)} {_against_chance(findings)} {_against_confounds(findings)}",
+        matching.explanation(findings),
         _in_practice(findings),
         findings.added_value(findings.lead),
         f"{_cohort(findings)} {_validation(findings)}",
@@ -44,9 +46,12 @@ def _tiles(findings: Findings) -> Tiles:
     tiles = [tile(METRICS[name].title, findings.lead, name) for name in (findings.headline, second)]
     guess = "predicting the mean" if findings.regress else "guessing"
     tiles.append(("Chance", findings.metric.written(findings.chance), f"by {guess}"))
-    tiles += [
-        tile(capital(label(name)), name, findings.headline) for name in _strongest(findings, 2)
-    ]
+    n_confounds = 2
+    if findings.matched_on:
+        tiles.append(tile("Pooled, without matching", findings.lead, f"pooled_{findings.headline}"))
+        n_confounds = 1
+    for name in _strongest(findings, n_confounds):
+        tiles.append(tile(capital(label(name)), name, findings.headline))
     return Tiles(tiles)
 
 
@@ -107,7 +112,7 @@ def _against_confounds(findings: Findings) -> str:
     said = f"Without connectivity, the score is {listed(scores)}." if scores else ""
     if len(findings.confounds) > len(scores):
         said += " The other baselines, under Performance, score no higher."
-    if findings.summary["cv"] == "site":
+    if findings.summary["cv"] == "site" and "site" not in findings.matched_on:
         said += " There is no baseline for site, since no model was tested on a site it had seen."
     return said
 

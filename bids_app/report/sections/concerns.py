@@ -7,20 +7,43 @@ import pandas as pd
 
 from bids_app.report.confounding import motion_p, site_p
 from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
+from bids_app.report.matching import confounds
 from bids_app.report.page import Block, Concern, Notes, Section, Text
 from bids_app.report.regions import region_label
 from bids_app.report.rows import label
-from bids_app.report.words import class_name, counted, fixed, listed, number, p_is, percent, plain
+from bids_app.report.words import (
+    class_name,
+    counted,
+    fixed,
+    listed,
+    number,
+    p_is,
+    percent,
+    plain,
+    value_of,
+)
 
 MANY_EXCLUDED = 0.1  # of everyone, or of one class
 MANY_TIED = 0.25  # of the scans; among strangers, under a tenth look alike
+LITTLE_OVERLAP = 0.5  # the effective sample's share of the scans
 FEW_PEOPLE = 15  # in a class
 MOTION_EXCESS, LEAST_MOTION_SHARE = 2, 0.005  # of edges' variance: times chance, and outright
 SITE_LIFT = 0.05  # of the pooled AUC over the within-site one
 
 
 def raised(findings: Findings) -> list[Concern]:
-    checks = (_protocol, _site, _motion, _edges, _baselines, _exclusions, _size, _fits, _grids)
+    checks = (
+        _protocol,
+        _site,
+        _motion,
+        _overlap,
+        _edges,
+        _baselines,
+        _exclusions,
+        _size,
+        _fits,
+        _grids,
+    )
     return sorted((c for check in checks for c in check(findings)), key=lambda c: not c.serious)
 
 
@@ -76,15 +99,11 @@ def _site(findings: Findings) -> Iterator[Concern]:
             serious=bool(likely),
         )
         return
+    if "site" in findings.matched_on:
+        return
     if (p := site_p(findings)) < SIGNIFICANT:
         what = f"{findings.target} differs" if findings.regress else "The class proportions differ"
-        advice = "A model can then score well by recognising the scanner. Check with --cv site."
-        if findings.summary["cv"] == "site":
-            advice = "Whole sites were held out, so recognising a site cannot help."
-        elif findings.is_external:
-            advice = (
-                "A model can then score well by telling the scanners apart. See each site's score."
-            )
+        advice = "A model can then score well by recognising the scanner. Add site to --match."
         yield Concern(
             "The target is confounded with site.", f"{what} by site ({p_is(p)}). {advice}"
         )
@@ -105,7 +124,7 @@ def _motion(findings: Findings) -> Iterator[Concern]:
             "displacement, name its column with --motion-column.",
             serious=False,
         )
-    elif (p := motion_p(findings)) < SIGNIFICANT:
+    elif "motion" not in findings.matched_on and (p := motion_p(findings)) < SIGNIFICANT:
         if findings.regress:
             what = f"Head motion varies with {findings.target} (Spearman {p_is(p)})."
         else:
@@ -121,8 +140,20 @@ def _motion(findings: Findings) -> Iterator[Concern]:
             )
         yield Concern(
             "The target is confounded with head motion.",
-            f"{what} Motion alters connectivity, so the model may be detecting movement. Compare "
-            "with the score from head motion alone, and try a stricter --max-mean-fd.",
+            f"{what} Motion alters connectivity, so the model may be detecting movement. Add "
+            "motion to --match.",
+        )
+
+
+def _overlap(findings: Findings) -> Iterator[Concern]:
+    row = findings.row(findings.lead)
+    n, n_effective = value_of(row, "n"), value_of(row, "n_effective")
+    if n_effective < LITTLE_OVERLAP * n:
+        yield Concern(
+            "Few of the scans can be compared.",
+            f"The classes differ so much in {confounds(findings)} that the score rests on an "
+            f"effective sample of {n_effective:,.0f} out of {n:,.0f}. It describes people like "
+            "those, and may not hold for the others.",
         )
 
 

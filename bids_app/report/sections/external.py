@@ -1,5 +1,6 @@
 """What is particular to a saved model's test on new people: the answer, and who was scored."""
 
+from bids_app.report import matching
 from bids_app.report.findings import Findings
 from bids_app.report.page import Block, Cell, Section, Table, Text, Tiles
 from bids_app.report.sections import cohort
@@ -21,6 +22,8 @@ def answer(findings: Findings) -> Section:
             tiles.append((metric.title, metric.written(value), interval and f"95% CI {interval}"))
     sizes = {name: findings.people(name)[0] for name in findings.classes}
     blocks: list[Block] = [Tiles(tiles), Text(_result(findings, sizes))]
+    if findings.matched_on:
+        blocks.append(Text(matching.explanation(findings)))
     if sizes:
         counts = listed(f"{class_name(name)} (n = {size:,})" for name, size in sizes.items())
         blocks.append(Text(f"The test sample had these classes: {counts}."))

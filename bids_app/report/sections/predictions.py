@@ -97,8 +97,7 @@ def _calibration(findings: Findings, method: str) -> Figure:
 
 
 def _weighting(findings: Findings) -> str:
-    is_weighted = "weight" in findings.results.predictions
-    return " Scans are weighted as in the matched scores." if is_weighted else ""
+    return " Scans are weighted as in the matched scores." if findings.matched_on else ""
 
 
 def _predicted(findings: Findings, method: str) -> Figure:

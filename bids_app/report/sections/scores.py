@@ -6,6 +6,7 @@ import pandas as pd
 
 from bids_app.report import plots
 from bids_app.report.findings import SIGNIFICANT, Findings
+from bids_app.report.matching import confounds
 from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table
 from bids_app.report.rows import label
 from bids_app.report.words import (
@@ -19,6 +20,7 @@ from bids_app.report.words import (
     value_of,
 )
 
+POOLED = ("pooled_balanced_accuracy", "pooled_auc", "pooled_r2")
 MINOR = ("accuracy", "within_site_auc", "precision", "f1", "youden")
 
 
@@ -30,7 +32,11 @@ def section(findings: Findings) -> Section:
 
 
 def known_metrics(table: pd.DataFrame) -> list[str]:
-    return [name for name in METRICS if name in table and table[name].notna().any()]
+    return [
+        name
+        for name in METRICS
+        if name in table and table[name].notna().any() and name not in POOLED
+    ]
 
 
 def glossary(names: Iterable[str]) -> str:
@@ -78,10 +84,26 @@ def _tables(findings: Findings) -> Iterator[Table]:
         ["Method", "n", *(METRICS[name].title for name in main), *["p"] * tested],
         list(rows(main, tested)),
     )
+    if findings.matched_on:
+        yield _pooled_table(findings)
     if minor := [name for name in known if name in MINOR]:
         columns = ["Method", "n", *(METRICS[name].title for name in minor)]
         body = list(rows(minor, False))
         yield Table("more_metrics", "Other metrics", glossary(minor), columns, body, folded=True)
+
+
+def _pooled_table(findings: Findings) -> Table:
+    names = [name for name in POOLED if name in findings.scores]
+    rows = [
+        [Cell(label(method)), *(metric_cell(findings.row(method), name) for name in names)]
+        for method in [*findings.methods, *findings.with_clinical, *findings.pooled_baselines]
+    ]
+    caption = (
+        f"Every scan counts equally here, so these scores may owe something to "
+        f"{confounds(findings)}. Use them only to compare with papers that report them."
+    )
+    columns = ["Method", *(METRICS[name].title for name in names)]
+    return Table("pooled_metrics", "Pooled scores", caption, columns, rows)
 
 
 def _comparisons(findings: Findings) -> Block:

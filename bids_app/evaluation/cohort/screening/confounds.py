@@ -33,21 +33,18 @@ def screen_confounds(cohort: Cohort, target: str, harmless: Collection[str]) -> 
         difference = None if is_harmless else association.giveaway(figure)
         if difference:
             raise DataError(f"{difference} {UNFAIR} {figure.remedy}.", kind="confounded")
-        if figure.name != "site" and association.needs_baseline(figure):
+        if association.needs_baseline(figure):
             baselines.setdefault(figure.name, figure.values)
     return baselines
 
 
 def harmless_figures(analysis: Analysis) -> list[str]:
-    harmless = []
-    if analysis.cv == "site" or analysis.harmonize or "site" in analysis.covariates:
-        harmless.append("site")
     uses_plain_edges = set(analysis.run_methods) <= UNSHAPED_BY_GAPS and set(analysis.features) <= {
         "edges"
     }
     if uses_plain_edges and all(entry.linear for entry in analysis.classifiers.values()):
-        harmless.append("missing-regions")
-    return harmless
+        return ["missing-regions"]
+    return []
 
 
 def _figures(cohort: Cohort, association: TargetAssociation) -> Iterator[Figure]:
@@ -60,7 +57,6 @@ def _figures(cohort: Cohort, association: TargetAssociation) -> Iterator[Figure]
         if place:  # the quality table describes the first atlas
             yield figures.missing_regions(scans.missing_counts)
         yield from _estimated(scans, association)
-    yield figures.site(cohort)
 
 
 def _estimated(scans: Scans, association: TargetAssociation) -> Iterator[Figure]:

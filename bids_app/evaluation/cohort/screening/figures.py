@@ -86,11 +86,6 @@ def missing_regions(counts: ArrayLike) -> Figure:
     return Figure("missing-regions", what, as_columns(counts), 0.5, remedy)
 
 
-def site(cohort: Cohort) -> Figure:
-    remedy = "Add scans of each kind from one site; or, if each has several sites, use --cv site"
-    return Figure.of_categories("site", "the site", cohort.labels["site"].fillna("n/a"), remedy)
-
-
 def acquisition(cohort: Cohort) -> Iterator[Figure]:
     """What sidecars, file names and our own processing say of each scan."""
     yield Figure(
