@@ -8,6 +8,8 @@ import pandas as pd
 
 from bids_app.records.arrays import Floats
 
+LOG_MOTION = "log_mean_fd"  # among what the edge tests are adjusted for
+
 
 class MethodSummary(TypedDict):
     network_method: str
@@ -37,12 +39,24 @@ class SplitSummary(TypedDict):
     n_test: int
 
 
+class EdgeTestSample(TypedDict):
+    """What the edge tests compared."""
+
+    people: int
+    people_by_class: dict[str, int]  # empty for a number
+    repeated: int  # people who are in several classes, or were seen at several values of a number
+    contrasts: int  # one less than the classes, unless the adjustments explain some of them
+    scans_without_motion: int  # where motion is adjusted for; they were given the mean
+
+
 class EdgeTestSummary(TypedDict):
     statistic: str  # t, or f with more than two classes
-    paired: bool
-    unit: str  # what gives one value (in each class): person, or group where people are related
-    n: int  # such values
-    adjusted_for: list[str]  # the covariates, and site
+    paired: bool  # whether anyone is compared with themselves
+    unit: str  # what is independent: person, or group where people are related
+    n: int  # such units
+    adjusted_for: list[str]  # the covariates, site, and LOG_MOTION
+    # Analyses without it assumed equal variances, and took one value from a unit in each class.
+    sample: NotRequired[EdgeTestSample]
     parameters: dict[str, dict[str, float | str]]  # by method: the middle of its grid
     component_p: NotRequired[float]  # with permutations: an edge joins a component below this p
 
@@ -215,9 +229,9 @@ class Results:
         is n/a in a level that took no part.
     edge_tests : DataFrame
         A test of each edge. Columns: method, region_a, region_b, n, effect (the positive class less
-        the other, or a slope), t, df, p, q (FDR); with permutations p_fwe and component (n/a: in
-        none). With more than two classes, effect is partial eta squared, t is n/a, and f is added.
-        In the order of the regions.
+        the other, or a slope), t, df (Satterthwaite's), p, q (FDR); with permutations p_fwe and
+        component (n/a: in none). With more than two classes, effect is partial eta squared, t is
+        n/a, and f is added. In the order of the regions.
     components : DataFrame
         The network-based statistic. With permutations: method, component (from 1, largest first),
         direction (positive, negative; n/a with more classes), edges, regions (both counts), p_fwe.

@@ -1,20 +1,20 @@
-"""Edge tests against statsmodels, a plain permutation loop, null cohorts and planted truth."""
+"""Edge tests against scipy, statsmodels, plain formulae, null cohorts and planted truth."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy import stats
+from scipy import linalg, stats
 from statsmodels.stats.multitest import multipletests
 
-from bids_app.evaluation.statistics import familywise
 from bids_app.evaluation.statistics.edges import differences
 from bids_app.evaluation.statistics.observations import Observations
 from bids_app.networks import PC, SR
+from bids_app.report.methods import methods_markdown
 from bids_app.simulate.cohort import simulate_cohort
+from tests.evaluation.null_designs import DESIGNS, null_study
 from tests.evaluation.studies import as_networks, people, run
 
-NULL_COHORTS = ("confounded", "missing", "paired", "twins", "three")
 MATRICES = {"methods": ["matrices"], "folds": 3, "repeats": 1}
 
 
@@ -38,35 +38,90 @@ def found(edges, truth, table, permutations=0, person=None, groups=None, network
     return differences(stack, regions, who, permutations, 0)
 
 
-@pytest.mark.parametrize("kind", ["two", "three", "number"])
-@pytest.mark.parametrize("paired", [False, True])
-def test_statistics_equal_statsmodels_on_those_who_have_the_edge(kind, paired):
-    classes = 3 if kind == "three" else 2
-    truth = np.arange(60) % classes if kind != "number" else np.linspace(0, 9, 60) % 4
+def unadjusted(count):
+    return pd.DataFrame({"age": np.zeros(count), "site": 0})
+
+
+def test_two_classes_of_strangers_get_welchs_t():
+    truth = np.arange(400) // 200
+    edges = np.random.default_rng(0).normal(size=(400, 190)) * (1 + 2 * truth[:, None])
+    edges[:9, :5] = np.nan
+    ours = found(edges, truth, unadjusted(400)).edge_tests
+    welch = stats.ttest_ind(edges[200:], edges[:200], equal_var=False, nan_policy="omit")
+    np.testing.assert_allclose(ours["t"], welch.statistic)
+    assert ours["df"].median() == pytest.approx(np.median(welch.df), rel=0.02)
+    np.testing.assert_allclose(ours["p"], welch.pvalue, atol=1e-3)
+    np.testing.assert_allclose(ours["q"], multipletests(ours["p"], method="fdr_bh")[1])
+
+
+def test_complete_pairs_get_the_paired_t():
+    truth, person = np.arange(24) % 2, np.arange(24) // 2
+    random = np.random.default_rng(0)
+    edges = random.normal(size=(24, 15)) + 2 * random.normal(size=(12, 15))[person]
+    ours = found(edges, truth, unadjusted(24), person=person).edge_tests
+    paired = stats.ttest_rel(edges[1::2], edges[::2])
+    np.testing.assert_allclose(
+        ours[["t", "df", "p"]].T, [paired.statistic, paired.df, paired.pvalue]
+    )
+
+
+def test_a_slope_equals_statsmodels_on_those_who_have_the_edge():
+    truth = np.linspace(0, 9, 60)
     edges, table = study(truth)
     edges[:7, :5] = edges[table["site"] == 2, 9] = np.nan
-    person = np.arange(60) // (classes if paired else 1)
-    ours = found(edges, truth, table, person=person).edge_tests
-    table = table.assign(x=truth, person=person)
-    tested, blocks = "x" if kind == "number" else "C(x)", " + C(person)" * paired
-    for place, row in ours.iterrows():
-        rows, formula = table.assign(y=edges[:, place]), "y ~ age + C(site)" + blocks
-        if paired and kind == "number":  # each person's means
-            rows = rows.join(pd.get_dummies(rows["site"], "s", dtype=float))
-            rows, formula = rows.groupby("person").mean(), "y ~ age + s_1 + s_2 + C(site)"
-            rows["site"] = table.groupby("person")["site"].first()
-        rows = rows.dropna()
-        full = smf.ols(f"{formula} + {tested}", rows).fit()
-        f, p, _ = full.compare_f_test(reduced := smf.ols(formula, rows).fit())
-        assert (row["p"], row["df"], row["n"]) == pytest.approx((p, full.df_resid, full.nobs))
-        if kind == "three":
-            assert (row["f"], row["effect"]) == pytest.approx((f, 1 - full.ssr / reduced.ssr))
-        else:
-            name = "x" if kind == "number" else "C(x)[T.1]"
-            assert (row["effect"], row["t"]) == pytest.approx(
-                (full.params[name], full.tvalues[name])
-            )
-    np.testing.assert_allclose(ours["q"], multipletests(ours["p"], method="fdr_bh")[1])
+    for edge, row in found(edges, truth, table).edge_tests.iterrows():
+        rows = table.assign(x=truth, y=edges[:, edge]).dropna()
+        fit = smf.ols("y ~ age + C(site) + x", rows).fit(cov_type="HC2")
+        expected = fit.params["x"], fit.tvalues["x"], fit.nobs
+        assert (row["effect"], row["t"], row["n"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["only patients return", "dose", "families"])
+def test_untidy_designs_equal_the_plain_formulae(name, monkeypatch):
+    """Pustejovsky and Tipton (2018), a group at a time and with the whole residual matrix."""
+    monkeypatch.setattr("bids_app.evaluation.statistics.linear.SKEWED_T", np.inf)
+    edges, who = null_study(name, 0, 10)
+    design, values = who.design, who.mean(edges)
+    model, size = design.model(values), design.tested.shape[1]
+    working = model.covariance
+    same_group, same_person = (ids[:, None] == ids for ids in (design.groups, design.people))
+    correlations = np.where(same_person, working.within_person, same_group * working.within_group)
+    np.fill_diagonal(correlations, 1)
+    whiten = linalg.inv(linalg.sqrtm(correlations)) / working.spreads
+    x, y = whiten @ np.hstack([design.tested, design.nuisance]), whiten @ values[:, 0]
+    weights, residual_maker = linalg.pinv(x)[:size], np.eye(len(x)) - x @ linalg.pinv(x)
+    weights = linalg.inv(linalg.sqrtm(weights @ weights.T)) @ weights
+    terms = []
+    for rows in np.unique(same_group, axis=0):
+        correction = linalg.inv(linalg.sqrtm(residual_maker[rows][:, rows]))
+        terms.append(weights[:, rows] @ correction @ residual_maker[rows])
+    variance = sum(np.outer(term @ y, term @ y) for term in terms)
+    blocks = [first @ second.T for first in terms for second in terms]
+    eta = size * (size + 1) / sum(np.trace(b @ b) + np.trace(b) ** 2 for b in blocks)
+    df = eta - size + 1
+    f = weights @ y @ linalg.solve(variance, weights @ y) * df / eta / size
+    ours = model.test(values)
+    assert (ours.f[0], ours.df[0], ours.p[0]) == pytest.approx((f, df, stats.f.sf(f, size, df)))
+
+
+def test_an_edge_that_one_member_of_a_class_has_is_not_tested():
+    truth = np.arange(40) % 2
+    edges, _ = study(truth)
+    edges[3::2, 0] = edges[1::2, 1] = edges[:, 2] = np.nan
+    tests = found(edges, truth, unadjusted(40), 9).edge_tests
+    assert tests["p"].isna().tolist() == tests["p_fwe"].isna().tolist() == [True] * 3 + [False] * 12
+    assert tests["n"][:4].tolist() == [21, 20, 0, 40]
+
+
+@pytest.mark.parametrize("target", [[0, 1], [0.0, 2.0]])
+def test_a_small_change_within_people_is_found_when_half_drop_out(target):
+    random, person = np.random.default_rng(0), np.r_[:50, :25]
+    truth = np.repeat(target, [50, 25])
+    edges = random.normal(size=(75, 45)) + 10 * random.normal(size=(50, 45))[person]
+    edges[50:] += 2
+    tests = found(edges, truth, unadjusted(75), person=person).edge_tests
+    assert (tests["q"] < 0.05).all()
+    assert tests["effect"].mean() == pytest.approx(2 / target[1], rel=0.1)
 
 
 def test_a_person_gives_one_value_and_a_constant_edge_no_test():
@@ -83,13 +138,14 @@ def test_a_person_gives_one_value_and_a_constant_edge_no_test():
 
 
 def test_network_tests_are_those_of_the_mean_edge():
-    truth = np.arange(40) % 2
+    truth = np.arange(40) % 2.0
     edges, table = study(truth)
     ours = found(edges, truth, table, 9, networks=list("ababab")).network_tests
     assert ours.iloc[:, :3].to_numpy().tolist() == [["a", "a", 3], ["a", "b", 9], ["b", "b", 3]]
     across = np.sum(np.triu_indices(6, 1), axis=0) % 2 == 1
     rows = table.assign(x=truth, y=edges[:, across].mean(axis=1))
-    assert ours["t"][1] == pytest.approx(smf.ols("y ~ x + age + C(site)", rows).fit().tvalues["x"])
+    model = smf.ols("y ~ x + age + C(site)", rows).fit(cov_type="HC2")
+    assert ours["t"][1] == pytest.approx(model.tvalues["x"])
 
 
 def test_lacking_a_strong_edge_does_not_weaken_a_network():
@@ -100,47 +156,20 @@ def test_lacking_a_strong_edge_does_not_weaken_a_network():
     assert abs(found(edges, truth, table, networks=["a"] * 6).network_tests["effect"][0]) < 0.5
 
 
-def test_permutations_equal_a_plain_freedman_lane_loop():
-    truth = np.arange(30) % 2
-    edges, table = study(truth)
-    site = table["site"].to_numpy()
-    who = Observations.of(truth, np.arange(30), np.arange(30), site, table[["age"]].to_numpy())
-    design, values, residuals = who.design, who.mean(edges), np.empty_like(edges)
-    design.test(values, residuals)
-    null = familywise.shuffle(design, residuals, 20, 5)
-    nuisance = design.nuisance
-    full, fitted = (
-        np.hstack([nuisance, design.tested]),
-        nuisance @ np.linalg.pinv(nuisance) @ values,
-    )
-    draws = np.random.default_rng([5, 0, 2]).random((20, 30))
-    for share, order in zip(null.largest_share, np.argsort(design.blocks + draws), strict=True):
-        assert (design.blocks[order] == design.blocks).all()
-        shuffled = fitted + (values - fitted)[order.argsort()]
-        left = [
-            np.square(shuffled - x @ np.linalg.pinv(x) @ shuffled).sum(0) for x in (full, nuisance)
-        ]
-        assert share == pytest.approx((1 - left[0] / left[1]).max())
+def null_cohort(name, seed, regions):
+    edges, who = null_study(name, seed, regions * (regions - 1) // 2)
+    stack = np.zeros((len(edges), regions, regions))
+    stack[:, *np.triu_indices(regions, 1)] = edges
+    return differences(stack, pd.DataFrame({"name": range(regions)}), who, 99, seed)
 
 
-def null_cohort(kind, seed, regions=10):
-    truth, rows = np.arange(60) % (3 if kind == "three" else 2), np.arange(60)
-    edges, table = study(truth, regions, seed)
-    own, options = 3 * np.random.default_rng([seed, 1]).normal(size=edges.shape), {}
-    if kind == "missing":
-        edges[1:24:2, : edges.shape[1] // 2] = np.nan
-    elif kind == "paired":
-        edges, options = edges + own[rows // 2], {"person": rows // 2}
-    elif kind == "twins":
-        edges, options = edges + own[rows % 30], {"groups": rows % 30}
-    return found(edges, truth, table, 99, **options)
-
-
-@pytest.mark.parametrize("kind", NULL_COHORTS)
-def test_false_positives_on_null_cohorts_are_at_the_stated_rate(kind):
-    tests = [null_cohort(kind, seed).edge_tests for seed in range(100)]
-    assert np.mean(pd.concat(tests)["p"] < 0.05) == pytest.approx(0.05, abs=0.012)
-    assert stats.kstest([each["p_fwe"].min() for each in tests], "uniform").pvalue > 0.01
+@pytest.mark.parametrize("name", DESIGNS)
+def test_false_positives_on_null_cohorts_are_at_the_stated_rate(name):
+    tests = [null_cohort(name, seed, 15).edge_tests for seed in range(100)]
+    lowest = 0.025 if name.startswith("skewed") else 0.038  # skewed edges are tested with caution
+    assert lowest < np.mean(pd.concat(tests)["p"] < 0.05) < 0.062
+    for corrected in "q", "p_fwe":
+        assert np.mean([table[corrected].min() <= 0.05 for table in tests]) <= 0.1
 
 
 @pytest.mark.parametrize("patients", [12, 30, 60])
@@ -174,7 +203,9 @@ def test_planted_components_are_found_by_sign():
 def test_an_analysis_tests_the_middle_of_the_grid_whatever_wins():
     cohort = simulate_cohort(24, regions=10, volumes=80, sites=1)
     options = {"methods": ["sr"], "params": {"sr.lambda": [0.02, 0.1, 0.3]}, "folds": 3}
-    results = run(cohort.series, cohort.labels, repeats=1, **options).results
+    results = run(
+        cohort.series, cohort.labels.drop(columns="mean_fd"), repeats=1, **options
+    ).results
     patient = (cohort.labels["group"] == "patient").to_numpy()
     for name, method in {"pc": PC(), "sr": SR(lambda_=0.1)}.items():
         edges = method.fit_transform(cohort.series)[:, *np.triu_indices(10, 1)]
@@ -183,6 +214,58 @@ def test_an_analysis_tests_the_middle_of_the_grid_whatever_wins():
             ours["effect"].fillna(0), edges[patient].mean(0) - edges[~patient].mean(0), atol=1e-3
         )
     assert results.summary["edge_tests"]["parameters"] == {"pc": {}, "sr": {"lambda": 0.1}}
+
+
+def moving_patients():
+    """Patients move more, and motion alone raises the edges."""
+    random, truth = np.random.default_rng(0), np.arange(80) % 2
+    log_motion = 0.3 * random.normal(size=80) + 0.4 * truth
+    edges = 0.05 * random.normal(size=(80, 45)) + 0.15 * log_motion[:, None]
+    classes = np.array(["control", "patient"])[truth]
+    return as_networks(edges), people(classes, mean_fd=0.1 * np.exp(log_motion))
+
+
+@pytest.mark.parametrize("as_published", [False, True])
+def test_motion_is_adjusted_for_unless_as_published(as_published):
+    results = run(*moving_patients(), as_published=as_published, **MATRICES).results
+    assert results.summary["edge_tests"]["adjusted_for"] == (
+        [] if as_published else ["log_mean_fd"]
+    )
+    significant = (results.edge_tests["q"] < 0.05).sum()
+    assert significant > 30 if as_published else significant == 0
+
+
+def test_motion_is_not_adjusted_for_where_it_is_the_target():
+    networks, labels = moving_patients()
+    labels["target"] = labels["mean_fd"]
+    results = run(networks, labels, target="target", regress=True, **MATRICES).results
+    assert (results.edge_tests["q"] < 0.05).all()
+
+
+def test_the_methods_text_says_what_was_compared():
+    networks, labels = moving_patients()
+    labels.loc[1:39:2, "group"] = "treated"
+    labels.loc[1:39:2, "participant_id"] = labels["participant_id"][41::2].to_numpy()
+    labels["session_id"] = np.where(labels["group"] == "treated", "2", "1")
+    labels.loc[:2, "mean_fd"] = np.nan
+    written = methods_markdown({}, run(networks, labels, **MATRICES).results)
+    for phrase in (
+        "(F-test), adjusting for head motion",
+        "control (n = 40), patient (n = 20) and treated (n = 20), in 60 participants",
+        "20 had scans in more than one class",
+        "unknown for 3 scans",
+        "clustered by participant",
+    ):
+        assert phrase in written
+
+
+def test_a_class_that_has_a_site_to_itself_is_said_not_to_be_compared():
+    networks, labels = moving_patients()
+    labels.loc[60:, "group"] = "other"
+    labels["site"] = np.where(labels["group"] == "other", "B", "A")
+    results = run(networks, labels, as_published=True, **MATRICES).results
+    assert any("cannot compare all of the classes" in text for text in results.summary["notices"])
+    assert "only 1 of the 2 contrasts" in methods_markdown({}, results)
 
 
 def test_results_do_not_depend_on_the_number_of_cores():

@@ -70,7 +70,9 @@ def test_only_significant_edges_are_above_the_diagonal_once_regions_are_grouped(
     assert sorted(above[above != 0]) == sorted(tests.query("q <= 0.05")["t"]) != []
 
 
-@pytest.mark.parametrize(("adjusted", "warned"), [([], True), (["mean_fd"], False)])
+@pytest.mark.parametrize(
+    ("adjusted", "warned"), [([], True), (["mean_fd"], False), (["log_mean_fd"], False)]
+)
 def test_edge_tests_warn_of_motion_that_differs_unless_adjusted_for_it(adjusted, warned):
     results = studies.whole()
     tests = results.summary["edge_tests"] | {"adjusted_for": adjusted}
@@ -78,6 +80,16 @@ def test_edge_tests_warn_of_motion_that_differs_unless_adjusted_for_it(adjusted,
     results = replace(results, quality=quality, summary=results.summary | {"edge_tests": tests})
     titles = [getattr(b, "title", "") for b in differences.section(Findings(results, {})).blocks]
     assert ("These tests are not adjusted for head motion." in titles) == warned
+
+
+def test_older_edge_tests_are_described_as_they_were_done():
+    results = studies.whole()
+    tests = results.summary["edge_tests"] | {"unit": "group"}
+    del tests["sample"]
+    older = replace(results, summary=results.summary | {"edge_tests": tests})
+    written = methods_markdown({}, older)
+    assert "one value per group of related participants and class" in written
+    assert "Freedman-Lane" in written and "CR2" not in written and "sign flips" not in written
 
 
 def test_cpms_networks_are_counted(page):

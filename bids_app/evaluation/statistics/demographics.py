@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import betainc, fdtrc
 from scipy.stats import chi2_contingency, fisher_exact
 
-from bids_app.evaluation.statistics.linear import Design
 from bids_app.records.arrays import AnyArray, Floats, Indices
 
 Row = dict[str, object]
@@ -103,8 +102,17 @@ def _test(entries: "pd.Series[Any]", target: AnyArray, paired_by: Indices | None
 
 
 def _linear_p_value(values: Floats, target: AnyArray, blocks: Indices) -> float:
-    design = Design.of(target, blocks, nuisance=np.empty((len(values), 0)))
-    return float(design.test(values[:, None]).p[0])
+    """The F-test of a slope or of classes by least squares, with an intercept for each block."""
+    tested = target[:, None] if target.dtype.kind == "f" else target[:, None] == np.unique(target)
+    table = pd.DataFrame(np.column_stack([values, tested]))
+    centred = (table - table.groupby(blocks).transform("mean")).to_numpy()
+    slopes, _, tested_df, _ = np.linalg.lstsq(centred[:, 1:], centred[:, 0], rcond=1e-9)
+    df = len(values) - len(np.unique(blocks)) - tested_df
+    total = np.square(centred[:, 0]).sum()
+    if min(tested_df, df) < 1 or total <= 1e-13 * np.square(values).sum():
+        return np.nan
+    unexplained = np.square(centred[:, 0] - centred[:, 1:] @ slopes).sum() / total
+    return float(betainc(df / 2, tested_df / 2, min(unexplained, 1)))
 
 
 def _welch(values: Floats, groups: Indices) -> Test:

@@ -1,24 +1,25 @@
 """Where the classes differ: a test of each edge, and of each pair of the atlas's networks.
 
-- Each person gives one value, the mean of their scans. Related people in one class give one between
-  them.
-- If most people are in several classes, the test is paired and uses only them. Otherwise each
-  counts in their first class.
-- An edge is fitted to the `n` who have it. One that never varies is n/a.
+- Each person gives one value in each of their classes, or at each value of a numeric target: the
+  mean of those scans. Nobody is left out.
+- `linear` describes the model. It allows for unequal variances, and for the dependence between the
+  values of one person or of related people.
+- An edge is fitted to the `n` values that have it. One that never varies is n/a.
 - With unequal classes, a sparse edge can seem to differ through two or three people. So one that is
   0 in over a tenth is n/a unless 16 s^2 people have it, where s is the target's skewness: 0 for
   equal classes, 22 at 1:3.
 
 - `effect`, `t`, `p`: The positive class less the other, or the slope, in the edge's units;
   two-sided. With more classes, partial eta squared and `f`.
+- `df`: Satterthwaite's degrees of freedom, of the denominator for `f`.
 - `q`: Benjamini and Hochberg's false discovery rate, over one method's edges.
-- `p_fwe`: With `--permutations`: family-wise p, from the largest statistic of each. Residuals are
-  shuffled within sites, or within people if paired (Freedman and Lane).
+- `p_fwe`: With `--permutations`: family-wise p, from the largest statistic of each draw of
+  `familywise`.
 - `component`: With `--permutations`: its row in `components.tsv`.
 
 `components.tsv` is the network-based statistic (Zalesky et al. 2010). Edges with p under 0.001 and
 the same sign are joined where they share a region. A component's `p_fwe` compares its number of
-edges with each permutation's largest, of either sign. It speaks for the component, not for any one
+edges with each draw's largest, of either sign. It speaks for the component, not for any one
 edge.
 """
 
@@ -30,7 +31,7 @@ from scipy.sparse import csr_array
 from scipy.stats import false_discovery_control
 
 from bids_app.evaluation.statistics import familywise
-from bids_app.evaluation.statistics.linear import Design, Tests
+from bids_app.evaluation.statistics.linear import Design, Model, Tests
 from bids_app.evaluation.statistics.observations import Observations
 from bids_app.networks.method import Networks
 from bids_app.parallel import batches
@@ -57,19 +58,19 @@ def differences(
     edges = _edge_values(networks, edge_regions, len(regions))
     names = regions["name"].astype(str).to_numpy()
 
-    tests, null = _test(design, who.mean(edges), permutations, seed, edge_regions)
+    model, tests, null = _test(design, who.mean(edges), permutations, seed, edge_regions)
     edge_tests = pd.DataFrame(
         {"region_a": names[edge_regions[0]], "region_b": names[edge_regions[1]]}
     ).join(_table(design, tests, null))
     components = pd.DataFrame()
     if null:
-        component_numbers, components = familywise.components(design, tests, edge_regions, null)
+        component_numbers, components = familywise.components(model, tests, edge_regions, null)
         edge_tests["component"] = pd.Series(component_numbers, dtype="Int64")
 
     network_tests = pd.DataFrame()
     if modules := modules_of(regions):
         pairs, mean_edges = _between_networks(edges, modules, edge_regions)
-        tests, null = _test(design, who.mean(mean_edges), permutations, seed)
+        _, tests, null = _test(design, who.mean(mean_edges), permutations, seed)
         network_tests = pairs.join(_table(design, tests, null))
     return Differences(edge_tests, components, network_tests)
 
@@ -89,12 +90,13 @@ def _test(
     permutations: int,
     seed: int,
     edge_regions: Indices | None = None,
-) -> tuple[Tests, familywise.Null | None]:
-    if not permutations:
-        return design.test(measures), None
-    residuals = np.empty(measures.shape, np.float32)
-    tests = design.test(measures, residuals)
-    return tests, familywise.shuffle(design, residuals, permutations, seed, edge_regions)
+) -> tuple[Model, Tests, familywise.Null | None]:
+    model = design.model(measures)
+    if not permutations or not model.df:
+        return model, model.test(measures), None
+    scores = np.zeros((design.groups[-1] + 1, model.n_contrasts, measures.shape[1]), np.float32)
+    tests = model.test(measures, scores)
+    return model, tests, familywise.flip(model, scores, permutations, seed, edge_regions)
 
 
 def _table(design: Design, tests: Tests, null: familywise.Null | None) -> pd.DataFrame:
@@ -104,14 +106,14 @@ def _table(design: Design, tests: Tests, null: familywise.Null | None) -> pd.Dat
     else:
         table["t"] = np.nan
         table["f"] = tests.f
-    table["df"] = pd.Series(tests.df, dtype="Int64")
+    table["df"] = tests.df
     table["p"] = tests.p
     tested = ~np.isnan(tests.p)
     q_values = tests.p.copy()
     q_values[tested] = false_discovery_control(tests.p[tested])
     table["q"] = q_values
     if null:
-        table["p_fwe"] = familywise.familywise_p(design, tests, null)
+        table["p_fwe"] = familywise.familywise_p(tests, null)
     return table
 
 

@@ -1,8 +1,8 @@
-"""Family-wise p-values by Freedman and Lane's permutations, and the network-based statistic.
+"""Family-wise p-values by flipping signs, and the network-based statistic.
 
-The statistic is partial R2: the share of a measure's residual variance that the tested columns
-explain. It orders measures as |t| and F do. Shuffling the design's few columns is the same as
-shuffling the residuals, and makes a batch of permutations one matrix product.
+Shuffling rows would assume that everyone varies alike. Flipping the sign of each independent
+group's score does not (Hemerik et al. 2020), and makes a batch of draws one matrix product. The
+statistic is the squared length of the sum of the scores, which `Model.test` gives.
 
 `edge_regions` is 2 x edges, and holds the regions that each edge joins.
 """
@@ -15,51 +15,59 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import betaincinv
 
-from bids_app.evaluation.statistics.linear import Design, Tests
+from bids_app.evaluation.statistics.linear import Model, Tests
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import AnyArray, Floats, Indices
 
 COMPONENT_P = 0.001  # two-sided; an edge joins a component below it
 PRODUCTS_AT_ONCE = 4_000_000
-# In a small study some permutations repeat the true order. They must tie with it despite float32.
+# In a small study some draws repeat the true signs. They must tie with it despite float32.
 TIE_FACTOR = 1 - 1e-4
 
 
 class Null(NamedTuple):
-    """The null distributions, with a value for each permutation."""
+    """The observed statistics, and the null distributions with a value for each draw."""
 
-    largest_share: Floats  # partial R2
+    observed: Floats  # of each measure
+    largest_statistic: Floats
     largest_component: Indices  # in edges
 
 
-def shuffle(
-    design: Design, residuals: Floats, count: int, seed: int, ends: Indices | None = None
+def flip(
+    model: Model, scores: Floats, count: int, seed: int, edge_regions: Indices | None = None
 ) -> Null:
-    """Permute the rows within their blocks, `count` times. Components need `ends`.
-
-    `ends` holds each edge's regions. A missing value's residual is 0, and moves with its row.
-    """
-    n_columns = sum(basis.shape[1] for basis in design.bases)
-    batch_size = int(np.clip(PRODUCTS_AT_ONCE // n_columns // residuals.shape[1], 8, 256))
+    """Flip the signs of the groups' scores, `count` times. Components need `edge_regions`."""
+    batch_size = int(np.clip(PRODUCTS_AT_ONCE // scores[0].size, 8, 256))
+    overlaps = model.by_group(model.contrasts, model.nuisance).reshape(len(scores), -1)
+    overlaps /= np.sqrt(model.n_contrasts)
+    threshold = _component_threshold(model)
     tasks = (
-        (design, residuals, batch.stop - batch.start, [seed, batch.start, 2], ends)
+        (
+            scores,
+            overlaps,
+            threshold,
+            batch.stop - batch.start,
+            [seed, batch.start, 2],
+            edge_regions,
+        )
         for batch in batches(count, batch_size)
     )
-    shares, component_sizes = zip(*run_tasks(_shuffle_batch, tasks), strict=True)
-    return Null(np.concatenate(shares), np.concatenate(component_sizes))
+    statistics, component_sizes = zip(*run_tasks(_flip_batch, tasks), strict=True)
+    observed = np.square(scores.sum(axis=0, dtype=float)).sum(axis=0)
+    return Null(observed, np.concatenate(statistics), np.concatenate(component_sizes))
 
 
-def familywise_p(design: Design, tests: Tests, null: Null) -> Floats:
-    """Measures are compared by p, since one with missing values has fewer degrees of freedom."""
-    p_values = _permutation_p(null.largest_share, TIE_FACTOR * _share_at(design, tests.p))
-    return np.where(np.isnan(tests.p), np.nan, p_values)
+def familywise_p(tests: Tests, null: Null) -> Floats:
+    """Never below the uncorrected p, and NaN where that is."""
+    return np.maximum(_permutation_p(null.largest_statistic, TIE_FACTOR * null.observed), tests.p)
 
 
 def components(
-    design: Design, tests: Tests, edge_regions: Indices, null: Null
+    model: Model, tests: Tests, edge_regions: Indices, null: Null
 ) -> tuple[Floats, pd.DataFrame]:
     """Each edge's component, from 1 (NaN in none), and a table of them, largest first."""
-    edges = np.flatnonzero(tests.p < COMPONENT_P)
+    # The two conditions nearly agree. The second is the one that the draws must meet.
+    edges = np.flatnonzero((tests.p < COMPONENT_P) & (null.observed > _component_threshold(model)))
     negative = tests.effect[edges] < 0
     labels = _component_labels(negative.astype(int), edge_regions[:, edges])
     _, first_edges, labels, sizes = np.unique(
@@ -73,7 +81,7 @@ def components(
     return numbers, pd.DataFrame(
         {
             "component": np.arange(len(sizes)) + 1,
-            "direction": directions if design.is_t_test else None,
+            "direction": directions if model.design.is_t_test else None,
             "edges": sizes[largest_first],
             "regions": n_regions,
             "p_fwe": _permutation_p(null.largest_component, sizes[largest_first]),
@@ -81,30 +89,30 @@ def components(
     )
 
 
-def _shuffle_batch(
-    design: Design, residuals: Floats, count: int, seed: list[int], edge_regions: Indices | None
-) -> Null:
-    n_rows = len(residuals)
-    nuisance, tested = design.bases
-    # Blocks are ascending integers, so sorting them with noise below 1 shuffles within each.
-    orders = np.argsort(design.blocks + np.random.default_rng(seed).random((count, n_rows)))
-    columns = np.vstack([tested.T, nuisance.T]).astype(residuals.dtype).take(orders, axis=1)
-    # The projections are design columns x permutations x measures.
-    projections = (columns.reshape(-1, n_rows) @ residuals).reshape(len(columns), count, -1)
-    on_tested, on_nuisance = np.split(projections, [tested.shape[1]])
-    shares = np.einsum("cpm,cpm->pm", on_tested, on_tested)
-    if len(on_nuisance):
-        shares /= np.maximum(1 - np.einsum("cpm,cpm->pm", on_nuisance, on_nuisance), 1e-6)
+def _flip_batch(
+    scores: Floats,
+    overlaps: Floats,
+    threshold: float,
+    count: int,
+    seed: list[int],
+    edge_regions: Indices | None,
+) -> tuple[Floats, Indices]:
+    """Each draw's largest statistic and largest component."""
+    n_groups, n_contrasts, _ = scores.shape
+    signs = np.random.default_rng(seed).choice(np.array([-1, 1], scores.dtype), (count, n_groups))
+    sums = (signs @ scores.reshape(n_groups, -1)).reshape(count, n_contrasts, -1)
+    statistics = np.einsum("dcm,dcm->dm", sums, sums)
+    # Flipped contrasts overlap the nuisance, which the residuals lack, and so their sums vary less.
+    statistics /= np.maximum(1 - np.square(signs @ overlaps).sum(axis=1, keepdims=True), 1e-6)
 
     largest_component = np.zeros(count, int)
     if edge_regions is not None:
-        threshold = float(_share_at(design, np.array(COMPONENT_P)))
-        permutations, edges = np.divmod(np.flatnonzero(shares > threshold), shares.shape[1])
-        negative = (on_tested[0, permutations, edges] < 0) & design.is_t_test
-        # Each sign in each permutation is a graph of its own.
-        labels = _component_labels(2 * permutations + negative, edge_regions[:, edges])
-        np.maximum.at(largest_component, permutations, np.bincount(labels)[labels])
-    return Null(shares.max(axis=1), largest_component)
+        draws, edges = np.divmod(np.flatnonzero(statistics > threshold), statistics.shape[1])
+        negative = (sums[draws, 0, edges] < 0) & (n_contrasts == 1)
+        # Each sign in each draw is a graph of its own.
+        labels = _component_labels(2 * draws + negative, edge_regions[:, edges])
+        np.maximum.at(largest_component, draws, np.bincount(labels)[labels])
+    return statistics.max(axis=1), largest_component
 
 
 def _component_labels(graphs: Indices, edge_regions: Indices) -> Indices:
@@ -116,13 +124,16 @@ def _component_labels(graphs: Indices, edge_regions: Indices) -> Indices:
     return np.asarray(node_labels[nodes[0]])
 
 
-def _share_at(design: Design, p_values: Floats) -> Floats:
-    """The partial R2 that gives these p-values to a measure with no missing values."""
-    tested_df, residual_df = design.df
-    return np.asarray(1 - betaincinv(residual_df / 2, tested_df / 2, p_values))
+def _component_threshold(model: Model) -> float:
+    """The statistic whose p is `COMPONENT_P`. As a share of its bound, it is nearly a beta."""
+    size = model.n_contrasts
+    bound = model.df + 2 * size - 1
+    overlap = np.square(model.by_group(model.contrasts, model.nuisance)).sum() / size
+    share = 1 - betaincinv((bound - size) / 2, size / 2, COMPONENT_P)
+    return float(share * bound / (1 - overlap))
 
 
 def _permutation_p(null: AnyArray, observed: AnyArray) -> Floats:
-    """(1 + b) / (1 + N), where b of the N permutations reach the observed value."""
+    """(1 + b) / (1 + N), where b of the N draws reach the observed value."""
     n_reaching = len(null) - np.sort(null).searchsorted(observed)
     return np.asarray((1 + n_reaching) / (1 + len(null)))

@@ -1,17 +1,32 @@
-"""One linear model for each of many measures, fitted to the rows that have that measure."""
+"""One linear model for each of many measures, fitted to the rows that have that measure.
 
+The fit is by generalised least squares. Its variance is cluster-robust with Bell and McCaffrey's
+correction (CR2), and the degrees of freedom are Satterthwaite's; several columns are tested by the
+approximate Hotelling test of Tipton and Pustejovsky. For two classes of strangers this gives
+Welch's t, and for complete pairs the paired t.
+"""
+
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
+from bids_app.evaluation.statistics.covariance import (
+    REDUNDANT,
+    WorkingCovariance,
+    inverse_root,
+    rows_by_size,
+)
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 
 MEASURES_PER_TASK = 256
-REDUNDANT = 1e-9  # a column whose sum of squares falls from 1 to this holds only rounding error
+MEASURES_TO_POOL = 500  # plenty to estimate the working covariance
+SKEWED_T = 0.1  # from this skewness, a t is too often extreme
 
 
 class Tests(NamedTuple):
@@ -20,7 +35,7 @@ class Tests(NamedTuple):
     n: Floats
     effect: Floats  # the one tested column's coefficient; with more, partial eta squared
     f: Floats
-    df: Floats  # of the residuals
+    df: Floats  # of the denominator
     p: Floats
 
     @property
@@ -30,19 +45,21 @@ class Tests(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A design matrix, in which each block (a site, or if paired a person) has an intercept."""
-
-    blocks: Indices  # of each row, in ascending order
-    nuisance: Floats  # rows x columns, which may be redundant
+    groups: Indices  # of each row, ascending from 0; rows of different groups are independent
+    people: Indices  # of each row
+    classes: Indices  # of each row; all 0 for a numeric target
+    nuisance: Floats  # rows x orthonormal columns, which span the intercept
     tested: Floats  # rows x columns
 
     @classmethod
-    def of(cls, truth: AnyArray, blocks: Indices, nuisance: Floats) -> Self:
+    def of(cls, truth: AnyArray, groups: Indices, people: Indices, nuisance: Floats) -> Self:
         """For a test of class indices, or of the slope on a float target."""
-        tested = truth[:, None]
+        classes, tested = np.zeros(len(truth), int), truth[:, None]
         if truth.dtype.kind != "f":
-            tested = tested == np.unique(truth)[1:]
-        return cls(blocks, nuisance, tested.astype(float))
+            classes, tested = truth, tested == np.unique(truth)[1:]
+        intercept = np.full(len(truth), len(truth) ** -0.5)
+        basis = _orthonormal(np.column_stack([intercept, _normalised(nuisance)]))
+        return cls(groups, people, classes, basis, tested.astype(float))
 
     @property
     def is_t_test(self) -> bool:
@@ -50,101 +67,166 @@ class Design:
         return bool(self.tested.shape[1] == 1)
 
     @cached_property
-    def bases(self) -> tuple[Floats, Floats]:
-        """Orthonormal columns that span the nuisance, and what the tested columns add to it."""
-        all_rows = np.ones((1, len(self.blocks), 1), bool)
-        nuisance = _orthonormal(self._centred(_normalised(self.nuisance), all_rows))[0]
-        tested = _project_out(self._centred(_normalised(self.tested), all_rows), nuisance)
-        return _nonzero_columns(nuisance), _nonzero_columns(_orthonormal(tested)[0])
-
-    @property
-    def df(self) -> tuple[int, int]:
-        """The degrees of freedom of the test and of the residuals, where nothing is missing."""
-        nuisance_df, tested_df = (basis.shape[1] for basis in self.bases)
-        n_blocks = len(np.unique(self.blocks))
-        return tested_df, len(self.blocks) - n_blocks - nuisance_df - tested_df
+    def unweighted(self) -> "Model":
+        """The model of all rows by ordinary least squares, which shows what can be tested."""
+        alike = WorkingCovariance(self.groups, self.people, np.ones(len(self.groups)), 0, 0)
+        return Model(self, alike, np.ones(len(self.groups), bool))
 
     @cached_property
-    def _fewest_nonzero(self) -> float:
-        """In how many rows a sparse measure must be nonzero to be tested.
-
-        If a few members of a small class have it by chance, it gets a tiny p. The skewness of its t
-        is about the target's over the square root of this count, and is held to 1/4.
-        """
+    def skewness(self) -> float:
+        """The target's: 0 for equal classes. A t's is about this times the measure's, over √n."""
         columns = _normalised(np.column_stack([self.tested, self.tested.sum(axis=1)]))
-        squared_skewness = len(columns) * np.square(np.sum(columns**3, axis=0)).max()
-        return float(16 * squared_skewness)
+        return float(np.sqrt(len(columns)) * np.abs(np.sum(columns**3, axis=0)).max())
 
-    def test(self, measures: Floats, residuals: Floats | None = None) -> Tests:
+    def model(self, measures: Floats) -> "Model":
+        """The model of all rows, weighted to suit these measures."""
+        # Measures with gaps are pooled only if there are no others, with their means filled in.
+        is_complete = ~np.isnan(measures).any(axis=0)
+        usable = np.flatnonzero(is_complete) if is_complete.any() else np.arange(measures.shape[1])
+        pooled = measures[:, usable[:: 1 + len(usable) // MEASURES_TO_POOL]].astype(float)
+        means = np.nansum(pooled, axis=0) / np.maximum((~np.isnan(pooled)).sum(axis=0), 1)
+        pooled = np.where(np.isnan(pooled), means, pooled)
+        covariance = WorkingCovariance.estimate(
+            pooled, self.unweighted.basis, self.groups, self.people, self.classes
+        )
+        return Model(self, covariance, self.unweighted.known)
+
+
+class Model:
+    """A design's `known` rows, whitened: all that is the same for every measure that has them."""
+
+    def __init__(self, design: Design, covariance: WorkingCovariance, known: Mask) -> None:
+        self.design = design
+        self.covariance = covariance
+        self.known = known
+        groups = design.groups[known]
+        shape = design.groups[-1] + 1, len(groups)
+        self._membership = csr_array(
+            (np.ones(len(groups)), (groups, np.arange(len(groups)))), shape
+        )
+
+        self.nuisance = _orthonormal(covariance.whiten(design.nuisance[known], known))
+        tested = covariance.whiten(_normalised(design.tested)[known], known)
+        self._tested = tested - self.nuisance @ (self.nuisance.T @ tested)
+        self.contrasts = _orthonormal(self._tested)  # what the tested columns add to the nuisance
+        self.n_contrasts = self.contrasts.shape[1]
+        self.basis = np.hstack([self.nuisance, self.contrasts])
+
+        # A group's residuals are too small, as the fit follows it. CR2 scales them up again.
+        self._corrected = np.empty_like(self.contrasts)
+        for rows in rows_by_size(groups):
+            unexplained = np.eye(rows.shape[1]) - self.basis[rows] @ self.basis[rows].mT
+            self._corrected[rows] = inverse_root(unexplained) @ self.contrasts[rows]
+        self.df = self._degrees_of_freedom()  # 0 if nothing can be tested
+
+    def by_group(self, left: Floats, right: Floats) -> Floats:
+        """Each group's share of `left.T @ right`: groups x left's columns x right's."""
+        return np.stack([self._membership @ (column[:, None] * right) for column in left.T], axis=1)
+
+    def _degrees_of_freedom(self) -> float:
+        """Those of the Wishart distribution that varies as much as the robust variance does."""
+        size = self.n_contrasts
+        if not size:
+            return 0
+        loadings = self.by_group(self._corrected, self.basis)
+        explained = loadings @ loadings.mT
+        variances = self.by_group(self._corrected, self._corrected) - explained
+        if np.linalg.eigvalsh(variances.sum(axis=0))[0] < 0.5:
+            return 0  # the estimate rests on one group, whose residual shows nothing of its error
+
+        def variability(blocks: Floats) -> float:
+            return float(np.square(blocks).sum() + np.square(np.einsum("gss->g", blocks)).sum())
+
+        # The terms of groups g and h covary by `-loadings[g] @ loadings[h].T`. Sum over all pairs
+        # without forming them, and then put right those in which g is h.
+        products = np.tensordot(loadings, loadings, axes=(0, 0))
+        all_pairs = np.square(products).sum() + np.einsum("sitj,tisj->", products, products)
+        total = all_pairs - variability(explained) + variability(variances)
+        return max(float(size * (size + 1) / total - size + 1), 0)
+
+    def test(self, measures: Floats, scores: Floats | None = None) -> Tests:
         """Test each column of `measures`, in which NaN is a missing value.
 
-        If given, `residuals` is filled with what the nuisance leaves of each, scaled to norm 1.
+        If given, `scores` is filled with each group's evidence against the null hypothesis:
+        groups x contrasts x measures, scaled so that flipping their signs gives sums of variance 1.
         """
-        has_missing = np.isnan(measures).any(axis=0)
+        by_pattern = defaultdict(list)
+        for column, missing in enumerate(np.packbits(np.isnan(measures), axis=0).T):
+            by_pattern[missing.tobytes()].append(column)
         column_batches = [
             columns[batch]
-            for columns in (np.flatnonzero(~has_missing), np.flatnonzero(has_missing))
+            for columns in by_pattern.values()
             for batch in batches(len(columns), MEASURES_PER_TASK)
         ]
-        fits = run_tasks(self._fit, ((measures.take(batch, axis=1),) for batch in column_batches))
+        tasks = ((measures.take(batch, axis=1), scores is not None) for batch in column_batches)
+        fits = run_tasks(self._fit_known_rows, tasks)
         results = np.empty((len(Tests._fields), measures.shape[1]))
-        for columns, (tests, batch_residuals) in zip(column_batches, fits, strict=True):
+        for columns, (tests, batch_scores) in zip(column_batches, fits, strict=True):
             results[:, columns] = tests
-            if residuals is not None:
-                residuals[:, columns] = batch_residuals
+            if scores is not None and batch_scores is not None:
+                # A measure that a whole class lacks has fewer contrasts.
+                scores[:, : batch_scores.shape[1], columns] = batch_scores[:, : scores.shape[1]]
         return Tests(*results)
 
-    def _fit(self, measures: Floats) -> tuple[Tests, Floats]:
-        """The tests and the scaled residuals. Arrays here are models x rows x columns."""
-        values, known = _stack_models(measures)
-        nuisance = _orthonormal(self._centred(self.bases[0], known))
-        residuals = _project_out(self._centred(values, known), nuisance)
-        tested = _project_out(self._centred(_normalised(self.tested), known), nuisance)
-        tested_basis = _orthonormal(tested)
+    def _fit_known_rows(self, measures: Floats, with_scores: bool) -> tuple[Tests, Floats | None]:
+        """For measures that all lack the same rows."""
+        known = ~np.isnan(measures[:, 0])
+        if known.any():
+            model = self if known.all() else Model(self.design, self.covariance, known)
+            if model.df:
+                return model._fit(measures[known].astype(float), with_scores)
+        untested = np.full((len(Tests._fields) - 1, measures.shape[1]), np.nan)
+        return Tests(np.full(measures.shape[1], known.sum()), *untested), None
 
-        n = known.sum(axis=1) + np.zeros(values.shape[2])
-        n_blocks = np.count_nonzero(self._block_sums(known), axis=1)
-        tested_df = _rank(tested_basis)
-        df = n - n_blocks - _rank(nuisance) - tested_df
-        total = _sum_of_squares(residuals)
-        explained = _sum_of_squares(tested_basis.mT @ residuals)
+    def _fit(self, measures: Floats, with_scores: bool) -> tuple[Tests, Floats | None]:
+        n_rows, size = self.contrasts.shape
+        values = self.covariance.whiten(measures, self.known)
+        null_residuals = values - self.nuisance @ (self.nuisance.T @ values)
+        norms = np.linalg.norm(null_residuals, axis=0)
+        varies = norms > 3e-7 * np.linalg.norm(values, axis=0)
+        null_residuals /= np.where(varies, norms, np.inf)
+        estimates = self.contrasts.T @ null_residuals
+        residuals = null_residuals - self.contrasts @ estimates
+        explained = np.square(estimates).sum(axis=0)
 
-        varies = total > 1e-13 * _sum_of_squares(values)
-        dense_enough = np.count_nonzero(values, axis=1) >= np.minimum(self._fewest_nonzero, 0.9 * n)
-        testable = varies & dense_enough & (df > 0) & (tested_df > 0)
-        total[~testable] = np.nan
-        with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit has an infinite F
-            f = explained / np.maximum(total - explained, 0) * df / tested_df
-            if self.is_t_test:
-                slope = (tested.mT @ residuals)[:, 0] / _sum_of_squares(tested)
-                target_norm = np.sqrt(len(self.tested) * self.tested.var())
-                effect = np.where(testable, slope / target_norm, np.nan)
-            else:
-                effect = explained / total
-        residuals *= np.nan_to_num(total**-0.5)[:, None]
-        fields = n, effect, f, np.where(testable, df, np.nan), fdtrc(tested_df, df, f)
-        return Tests(*(field.ravel() for field in fields)), np.hstack(tuple(residuals))
+        # If a few members of a small class have a rare measure by chance, it gets a tiny p. The
+        # skewness of its t is about the target's over the root of their number, and is held to 1/4.
+        n_nonzero = np.count_nonzero(measures, axis=0)
+        is_sparse = n_nonzero < 0.9 * n_rows
+        is_rare = is_sparse & (n_nonzero < 16 * self.design.skewness**2)
+        # A small class may also miss a measure's long tail, and then seems both to differ and not
+        # to vary. So such a measure's variance is never taken as less than the working model's.
+        t_skewness = self.design.skewness * _skewness(residuals) / np.sqrt(n_rows)
+        has_floor = is_sparse | (np.abs(t_skewness) > SKEWED_T)
+        floor = has_floor * (1 - explained) / (n_rows - self.basis.shape[1])
 
-    def _block_sums(self, values: AnyArray) -> Floats:
-        block_starts = np.unique(self.blocks, return_index=True)[1]
-        return np.add.reduceat(values, block_starts, axis=1, dtype=float)
+        scaling = _standardiser(self.by_group(self._corrected, residuals), floor)
+        wald = np.square(scaling @ estimates.T[:, :, None]).sum(axis=(1, 2))
+        f = wald / size * self.df / (self.df + size - 1)
+        effect = explained
+        if self.design.is_t_test:
+            target_norm = np.linalg.norm(self.design.tested - self.design.tested.mean())
+            effect = estimates[0] * norms / np.linalg.norm(self._tested) / target_norm
+        fields = np.broadcast_arrays(effect, f, self.df, fdtrc(size, self.df, f))
+        tests = Tests(np.full(len(f), n_rows), *np.where(varies & ~is_rare, fields, np.nan))
+        if not with_scores:
+            return tests, None
+        scores = self.by_group(self.contrasts, null_residuals * ~is_rare)
+        scaling = _standardiser(scores, has_floor / (n_rows - self.nuisance.shape[1]))
+        return tests, (scaling @ scores.T).T
 
-    def _centred(self, values: Floats, known: Mask) -> Floats:
-        """Subtract each block's mean over the known rows, and set the other rows to 0."""
-        means = self._block_sums(values * known) / np.maximum(self._block_sums(known), 1)
-        block_sizes = np.unique(self.blocks, return_counts=True)[1]
-        return np.asarray((values - means.repeat(block_sizes, axis=1)) * known)
+
+def _skewness(residuals: Floats) -> Floats:
+    squares = np.square(residuals)
+    cubes = np.einsum("rm,rm->m", squares, residuals)
+    return np.asarray(np.sqrt(len(residuals)) * cubes / (squares.sum(axis=0) + REDUNDANT) ** 1.5)
 
 
-def _stack_models(measures: Floats) -> tuple[Floats, Mask]:
-    """The values, models x rows x measures, and the rows that each model has, models x rows x 1.
-
-    Complete measures share one model. Otherwise each has its own, with 0 for what is missing.
-    """
-    known = ~np.isnan(measures)
-    if known.all():
-        return measures[None].astype(float), known[None, :, :1]
-    return np.nan_to_num(measures).T[:, :, None].astype(float), known.T[:, :, None]
+def _standardiser(terms: Floats, floor: Floats) -> Floats:
+    """The inverse root of each measure's sum of squares of groups x contrasts x measures."""
+    by_measure = np.ascontiguousarray(terms.T)
+    # The floor is never 0, so that a perfect fit has a huge statistic.
+    return inverse_root(by_measure @ by_measure.mT, np.maximum(floor, 2 * REDUNDANT)[:, None])
 
 
 def _normalised(columns: Floats) -> Floats:
@@ -156,25 +238,7 @@ def _normalised(columns: Floats) -> Floats:
 
 
 def _orthonormal(columns: Floats) -> Floats:
-    """As many orthonormal columns with the same span, of which the redundant ones are 0."""
-    eigenvalues, eigenvectors = np.linalg.eigh(columns.mT @ columns)
-    scales = np.where(eigenvalues > REDUNDANT, eigenvalues, np.inf) ** -0.5
-    return np.asarray(columns @ (eigenvectors * scales[:, None]))
-
-
-def _nonzero_columns(basis: Floats) -> Floats:
-    return np.asarray(basis[:, basis.any(axis=0)])
-
-
-def _rank(bases: Floats) -> Indices:
-    """Of each model's basis: models x 1."""
-    return np.asarray(bases.any(axis=1).sum(axis=1, keepdims=True))
-
-
-def _project_out(values: Floats, basis: Floats) -> Floats:
-    return values - basis @ (basis.mT @ values) if basis.size else values
-
-
-def _sum_of_squares(values: Floats) -> Floats:
-    """Over the rows: models x columns."""
-    return np.asarray(np.einsum("mrc,mrc->mc", values, values))
+    """Orthonormal columns with the same span, of which there are fewer if some are redundant."""
+    eigenvalues, eigenvectors = np.linalg.eigh(columns.T @ columns)
+    kept = eigenvalues > REDUNDANT
+    return np.asarray(columns @ (eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])))

@@ -1,10 +1,9 @@
-"""From samples to the independent values that a test of group differences may count."""
+"""From samples to the rows of the model that tests group differences."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from bids_app.evaluation.statistics.linear import Design
@@ -13,44 +12,29 @@ from bids_app.records.arrays import AnyArray, Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """An observation is the mean of the samples in one class of a person, or of related people."""
+    """An observation is the mean of a person's samples that have one value of the target."""
 
     members: csr_array  # observations x samples; 1 where the sample belongs to the observation
     design: Design
-    paired: bool
 
     @classmethod
     def of(
         cls, truth: AnyArray, people: Indices, groups: Indices, sites: Indices, covariates: Floats
     ) -> Self:
-        """The test is paired if most people are in several classes, and then only they count.
+        """Every sample counts. `groups` joins those of one person, and of related people."""
+        # The group is the first key, because a design needs its rows in the order of the groups.
+        sample_keys = np.column_stack([groups, people, truth])
+        _, first_samples, observations = np.unique(
+            sample_keys, axis=0, return_index=True, return_inverse=True
+        )
+        ones = np.ones(len(truth), np.float32)
+        members = csr_array((ones, (observations.ravel(), np.arange(len(truth)))))
 
-        Otherwise anyone who is in several classes counts in their first.
-        """
-        regress = truth.dtype.kind == "f"
-        classes = pd.Series(np.zeros(len(truth), int) if regress else truth)
-        classes_by_person = classes.groupby(people)
-        paired = bool((classes_by_person.nunique() > 1).mean() > 0.5)
-        if paired:
-            counted = classes_by_person.transform("nunique") > 1
-            blocks = groups
-        else:
-            counted = classes == classes_by_person.transform("first")
-            blocks = pd.Series(sites).groupby([groups, classes]).transform("first").to_numpy()
-        samples = np.flatnonzero(counted)
-
-        # The block is the first key, because a design needs its rows in the order of the blocks.
-        sample_keys = np.column_stack([blocks, groups, classes])[samples]
-        keys, observations = np.unique(sample_keys, axis=0, return_inverse=True)
-        observation_blocks, _, observation_classes = keys.T
-        ones = np.ones(len(samples), np.float32)
-        members = csr_array((ones, (observations.ravel(), samples)), (len(keys), len(truth)))
-
-        # The blocks account for site, except in people who were scanned at several.
         site_indicators = sites[:, None] == np.unique(sites)
         nuisance = _mean(members, np.hstack([covariates, site_indicators]))
-        target = _mean(members, truth[:, None])[:, 0] if regress else observation_classes
-        return cls(members, Design.of(target, observation_blocks, nuisance), paired)
+        group_codes = np.unique(groups[first_samples], return_inverse=True)[1]
+        design = Design.of(truth[first_samples], group_codes, people[first_samples], nuisance)
+        return cls(members, design)
 
     def mean(self, values: Floats) -> Floats:
         """From samples x measures to observations x measures."""

@@ -31,6 +31,10 @@ WORKS = {
     "behavior from brain connectivity. Nat Protoc 12:506-518.",
     "fdr": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
     "powerful approach to multiple testing. J R Stat Soc B 57:289-300.",
+    "robust": "Pustejovsky JE, Tipton E (2018). Small-sample methods for cluster-robust variance "
+    "estimation and hypothesis testing in fixed effects models. J Bus Econ Stat 36:672-683.",
+    "flips": "Hemerik J, Goeman JJ, Finos L (2020). Robust testing in generalized linear models by "
+    "sign flipping score contributions. J R Stat Soc B 82:841-864.",
     "freedman": "Freedman D, Lane D (1983). A nonstochastic interpretation of reported "
     "significance levels. J Bus Econ Stat 1:292-298.",
     "nbs": "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying "

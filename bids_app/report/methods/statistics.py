@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import inf
 
+from bids_app.report.edge_tests import adjustments, compared
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.methods import matching
 from bids_app.report.methods.references import Bibliography
@@ -151,23 +152,43 @@ def _edge_tests(findings: Findings, cite: Bibliography) -> Iterator[str]:
     if not (tests := findings.summary.get("edge_tests")) or findings.results.edge_tests.empty:
         return
     test = "F-test" if tests["statistic"] == "f" else "two-sided t-test"
-    adjusted = f", adjusting for {listed(tests['adjusted_for'])}" * bool(tests["adjusted_for"])
     unit = "participant" if tests["unit"] == "person" else "group of related participants"
-    yield (
-        f"Separately, each edge was related to the outcome in a linear model "
-        f"({'paired ' * tests['paired']}{test}; one value per {unit}"
-        f"{' and class' * tests['paired']}){adjusted}, and the false discovery rate was controlled "
-        f"at 5%{cite('fdr')}."
-    )
+    is_robust = "sample" in tests
+    if is_robust:
+        yield (
+            f"Separately, each edge was related to the outcome in a linear model ({test})"
+            f"{adjustments(tests)}. A participant's scans with the same outcome were averaged."
+        )
+        yield from compared(tests, findings.target)
+        yield (
+            "The model was fitted by generalised least squares, with a working covariance pooled "
+            "over edges. Standard errors allowed for unequal variances and were clustered by "
+            f"{unit} (CR2), with Satterthwaite degrees of freedom{cite('robust')}. For sparse "
+            "or skewed edges, the model-based standard error was used where it was larger."
+        )
+    else:
+        if tests["paired"]:
+            test = f"paired {test}"
+        if tests["paired"] or (tests["unit"] == "group" and not findings.regress):
+            unit += " and class"
+        yield (
+            f"Separately, each edge was related to the outcome in a linear model ({test}; one "
+            f"value per {unit}){adjustments(tests)}."
+        )
+    yield f"The false discovery rate was controlled at 5%{cite('fdr')}."
     fixed = [f"{row}: {settings(point)}" for row, point in tests["parameters"].items() if point]
     if fixed:
         yield f"For these tests, network parameters were not tuned ({'; '.join(fixed)})."
     if len(findings.results.network_tests):
         yield "Mean connectivity within and between the atlas's networks was tested likewise."
     if threshold := tests.get("component_p"):
+        if is_robust:
+            draws = f"random sign flips of the score of each {unit}{cite('flips')}"
+        else:
+            draws = f"Freedman-Lane permutations{cite('freedman')}"
         yield (
             f"Family-wise error was controlled with {findings.summary['permutations']:,} "
-            f"Freedman-Lane permutations{cite('freedman')}, both for single edges (maximum "
+            f"{draws}, both for single edges (maximum "
             f"statistic) and for connected components (network-based statistic{cite('nbs')}; "
             f"component extent, with a primary threshold of p < {threshold:g})."
         )

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bids_app.records.results import LOG_MOTION
 from bids_app.report import plots
 from bids_app.report.confounding import motion_p
+from bids_app.report.edge_tests import adjustments, compared
 from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
 from bids_app.report.page import Absent, Block, Cell, Concern, Figure, Section, Table, Text
 from bids_app.report.plots.differences import statistic_of
 from bids_app.report.regions import Regions
 from bids_app.report.sections.features import DRAWN, LISTED, directions, region_cells
-from bids_app.report.words import count_cell, counted, listed, number_cell, p_cell, value_of
+from bids_app.report.words import count_cell, counted, number_cell, p_cell, value_of
 
 _MOST_COMPONENTS = 10
 
@@ -21,16 +23,19 @@ def section(findings: Findings) -> Section:
     if not (tests := findings.summary.get("edge_tests")) or findings.results.edge_tests.empty:
         return Section("differences", title, [])
     what = f"an association with {findings.target}" if findings.regress else "a group difference"
-    adjusted = f", adjusting for {listed(tests['adjusted_for'])}" * bool(tests["adjusted_for"])
-    lead = (
-        f"Each edge was tested for {what}{' within participants' * tests['paired']}{adjusted}. "
-        "These tests use the full sample, and do not depend on the prediction model."
-    )
+    if tests["paired"] and "sample" not in tests:
+        what += " within participants"
+    lead = [
+        f"Each edge was tested for {what}{adjustments(tests)}.",
+        *compared(tests, findings.target),
+        "The tests do not depend on the prediction model.",
+    ]
     blocks: list[Block] = [
-        Text(lead),
+        Text(" ".join(lead)),
         findings.switched(lambda *chosen: list(_panel(*chosen)), lacking="edges"),
     ]
-    if "mean_fd" not in tests["adjusted_for"] and motion_p(findings) < SIGNIFICANT:
+    adjusts_for_motion = {"mean_fd", LOG_MOTION} & set(tests["adjusted_for"])
+    if not adjusts_for_motion and motion_p(findings) < SIGNIFICANT:
         text = (
             "Head motion is related to the target, and can cause differences by itself. To see "
             "which remain, run again with --covariates mean_fd."
@@ -50,7 +55,7 @@ def _panel(findings: Findings, method: str) -> Iterator[Block]:
     passed = rows[rows["q"] <= SIGNIFICANT]
     yield Text(" ".join(_counts(findings, method, rows, passed)))
     colours = "Darker means a larger difference between the classes."
-    if statistic_of(rows) == "t":
+    if len(findings.classes) <= 2:
         higher, lower = (sign[0].lower() + sign[1:] for sign in _signs(findings))
         colours = f"Red: {higher}. Blue: {lower}."
     yield Figure(
