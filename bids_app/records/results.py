@@ -229,7 +229,7 @@ class Results:
         is n/a in a level that took no part.
     edge_tests : DataFrame
         A test of each edge. Columns: method, region_a, region_b, n, effect (the positive class less
-        the other, or a slope), t, df (Satterthwaite's), p, q (FDR); with permutations p_fwe and
+        the other, or a slope), t, df, p, q (FDR); with permutations p_fwe and
         component (n/a: in none). With more than two classes, effect is partial eta squared, t is
         n/a, and f is added. In the order of the regions.
     components : DataFrame

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import linalg, stats
 from statsmodels.stats.multitest import multipletests
@@ -77,7 +78,8 @@ def test_a_slope_equals_statsmodels_on_those_who_have_the_edge():
 
 
 @pytest.mark.parametrize("name", ["only patients return", "dose", "families"])
-def test_untidy_designs_equal_the_plain_formulae(name, monkeypatch):
+@pytest.mark.parametrize("edge", range(4))
+def test_untidy_designs_equal_the_plain_formulae(name, edge, monkeypatch):
     """Pustejovsky and Tipton (2018), a group at a time and with the whole residual matrix."""
     monkeypatch.setattr("bids_app.evaluation.statistics.linear.SKEWED_T", np.inf)
     edges, who = null_study(name, 0, 10)
@@ -88,7 +90,7 @@ def test_untidy_designs_equal_the_plain_formulae(name, monkeypatch):
     correlations = np.where(same_person, working.within_person, same_group * working.within_group)
     np.fill_diagonal(correlations, 1)
     whiten = linalg.inv(linalg.sqrtm(correlations)) / working.spreads
-    x, y = whiten @ np.hstack([design.tested, design.nuisance]), whiten @ values[:, 0]
+    x, y = whiten @ np.hstack([design.tested, design.nuisance]), whiten @ values[:, edge]
     weights, residual_maker = linalg.pinv(x)[:size], np.eye(len(x)) - x @ linalg.pinv(x)
     weights = linalg.inv(linalg.sqrtm(weights @ weights.T)) @ weights
     terms = []
@@ -100,8 +102,12 @@ def test_untidy_designs_equal_the_plain_formulae(name, monkeypatch):
     eta = size * (size + 1) / sum(np.trace(b @ b) + np.trace(b) ** 2 for b in blocks)
     df = eta - size + 1
     f = weights @ y @ linalg.solve(variance, weights @ y) * df / eta / size
+    expected = f, df, stats.f.sf(f, size, df)
+    classical = sm.OLS(y, x).fit().f_test(np.eye(size, x.shape[1]))
+    if size > 1 and classical.pvalue > expected[2]:
+        expected = classical.fvalue, classical.df_denom, classical.pvalue
     ours = model.test(values)
-    assert (ours.f[0], ours.df[0], ours.p[0]) == pytest.approx((f, df, stats.f.sf(f, size, df)))
+    assert (ours.f[edge], ours.df[edge], ours.p[edge]) == pytest.approx(expected)
 
 
 def test_an_edge_that_one_member_of_a_class_has_is_not_tested():
@@ -166,7 +172,8 @@ def null_cohort(name, seed, regions):
 @pytest.mark.parametrize("name", DESIGNS)
 def test_false_positives_on_null_cohorts_are_at_the_stated_rate(name):
     tests = [null_cohort(name, seed, 15).edge_tests for seed in range(100)]
-    lowest = 0.025 if name.startswith("skewed") else 0.038  # skewed edges are tested with caution
+    # Where two tests must agree, fewer edges pass.
+    lowest = 0.015 if "f" in tests[0] or name.startswith("skewed") else 0.038
     assert lowest < np.mean(pd.concat(tests)["p"] < 0.05) < 0.062
     for corrected in "q", "p_fwe":
         assert np.mean([table[corrected].min() <= 0.05 for table in tests]) <= 0.1

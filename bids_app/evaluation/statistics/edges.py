@@ -11,7 +11,7 @@
 
 - `effect`, `t`, `p`: The positive class less the other, or the slope, in the edge's units;
   two-sided. With more classes, partial eta squared and `f`.
-- `df`: Satterthwaite's degrees of freedom, of the denominator for `f`.
+- `df`: The denominator's: Satterthwaite's, or the residuals' where the model-based test decides.
 - `q`: Benjamini and Hochberg's false discovery rate, over one method's edges.
 - `p_fwe`: With `--permutations`: family-wise p, from the largest statistic of each draw of
   `familywise`.

@@ -195,25 +195,41 @@ class Model:
         is_sparse = n_nonzero < 0.9 * n_rows
         is_rare = is_sparse & (n_nonzero < 16 * self.design.skewness**2)
         # A small class may also miss a measure's long tail, and then seems both to differ and not
-        # to vary. So such a measure's variance is never taken as less than the working model's.
+        # to vary.
         t_skewness = self.design.skewness * _skewness(residuals) / np.sqrt(n_rows)
-        has_floor = is_sparse | (np.abs(t_skewness) > SKEWED_T)
-        floor = has_floor * (1 - explained) / (n_rows - self.basis.shape[1])
+        is_skewed = is_sparse | (np.abs(t_skewness) > SKEWED_T)
 
-        scaling = _standardiser(self.by_group(self._corrected, residuals), floor)
-        wald = np.square(scaling @ estimates.T[:, :, None]).sum(axis=(1, 2))
-        f = wald / size * self.df / (self.df + size - 1)
+        # The robust test gives too many tiny p-values for such measures, and for several contrasts.
+        # There the working model's own test has to agree.
+        robust = self._robust_test(estimates, residuals)
+        model_based = self._model_based_test(explained)
+        is_overruled = (is_skewed | (size > 1)) & (model_based[-1] > robust[-1])
+        f, df, p = np.where(is_overruled, model_based, robust)
+
         effect = explained
         if self.design.is_t_test:
             target_norm = np.linalg.norm(self.design.tested - self.design.tested.mean())
             effect = estimates[0] * norms / np.linalg.norm(self._tested) / target_norm
-        fields = np.broadcast_arrays(effect, f, self.df, fdtrc(size, self.df, f))
+        fields = [effect, f, df, p]
         tests = Tests(np.full(len(f), n_rows), *np.where(varies & ~is_rare, fields, np.nan))
         if not with_scores:
             return tests, None
         scores = self.by_group(self.contrasts, null_residuals * ~is_rare)
-        scaling = _standardiser(scores, has_floor / (n_rows - self.nuisance.shape[1]))
+        scaling = _standardiser(scores, is_skewed / (n_rows - self.nuisance.shape[1]))
         return tests, (scaling @ scores.T).T
+
+    def _robust_test(self, estimates: Floats, residuals: Floats) -> Floats:
+        """F, df and p: 3 x measures."""
+        scaling = _standardiser(self.by_group(self._corrected, residuals))
+        wald = np.square(scaling @ estimates.T[:, :, None]).sum(axis=(1, 2))
+        f = wald / self.n_contrasts * self.df / (self.df + self.n_contrasts - 1)
+        return np.array([f, np.full(len(f), self.df), fdtrc(self.n_contrasts, self.df, f)])
+
+    def _model_based_test(self, explained: Floats) -> Floats:
+        """F, df and p, from the share of each measure that the contrasts explain."""
+        df = len(self.basis) - self.basis.shape[1]
+        f = explained / np.maximum(1 - explained, REDUNDANT) * df / self.n_contrasts
+        return np.array([f, np.full(len(f), df), fdtrc(self.n_contrasts, df, f)])
 
 
 def _skewness(residuals: Floats) -> Floats:
@@ -222,11 +238,11 @@ def _skewness(residuals: Floats) -> Floats:
     return np.asarray(np.sqrt(len(residuals)) * cubes / (squares.sum(axis=0) + REDUNDANT) ** 1.5)
 
 
-def _standardiser(terms: Floats, floor: Floats) -> Floats:
+def _standardiser(terms: Floats, floor: Floats | float = 0) -> Floats:
     """The inverse root of each measure's sum of squares of groups x contrasts x measures."""
     by_measure = np.ascontiguousarray(terms.T)
     # The floor is never 0, so that a perfect fit has a huge statistic.
-    return inverse_root(by_measure @ by_measure.mT, np.maximum(floor, 2 * REDUNDANT)[:, None])
+    return inverse_root(by_measure @ by_measure.mT, np.maximum(floor, 2 * REDUNDANT)[..., None])
 
 
 def _normalised(columns: Floats) -> Floats:

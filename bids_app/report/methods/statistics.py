@@ -163,9 +163,10 @@ def _edge_tests(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield (
             "The model was fitted by generalised least squares, with a working covariance pooled "
             "over edges. Standard errors allowed for unequal variances and were clustered by "
-            f"{unit} (CR2), with Satterthwaite degrees of freedom{cite('robust')}. For sparse "
-            "or skewed edges, the model-based standard error was used where it was larger."
+            f"{unit} (CR2), with Satterthwaite degrees of freedom{cite('robust')}."
         )
+        checked = "each edge" if tests["statistic"] == "f" else "sparse or skewed edges"
+        yield f"For {checked}, the model-based test was reported if its p-value was larger."
     else:
         if tests["paired"]:
             test = f"paired {test}"
