@@ -11,6 +11,7 @@ from bids_app.formats.tables import NUMBER, fold, same_value, to_numbers
 from bids_app.labels.classes import spellings
 from bids_app.labels.missing import MARKS, WORDS, missing_codes
 from bids_app.labels.options import LabelOptions
+from bids_app.labels.roles import names_sites
 from bids_app.labels.source import Cells, LabelSource
 from bids_app.records.notice import Notice, Notify
 
@@ -42,7 +43,7 @@ class ColumnReader:
         """Floats or categories, with NaN where a value is missing and in the rows to `ignore`."""
         cells = self.source.cells(name, option)
         cells = [None if row in ignore else cell for row, cell in enumerate(cells)]
-        is_site = fold(name) in ("site", fold(self._options.site_column or "site"))
+        is_site = names_sites(name) or fold(name) == fold(self._options.site_column or "site")
         values: pd.Series[Any]
         if is_site or self.source.categories(name):
             values = as_names(cells).astype("category")
@@ -60,15 +61,8 @@ class ColumnReader:
         words = {value for value in counts if WORDS.fullmatch(value)}
         values = Counter({v: n for v, n in counts.items() if v not in MARKS and v not in words})
         sure, doubtful = missing_codes(values)
-        if doubtful & used and not self._options.na_values:
-            cell = next(cell for cell in cells if cell and same_value(cell.text) in doubtful)
-            raise DataError(
-                f"{cell.place}: {cell.text} stands apart from the other values. If it means "
-                f"missing, give --na-values {cell.text}; if it is a real value, --na-values n/a.",
-                kind="doubtful_code",
-                option="na_values",
-                column=name,
-            )
+        if doubtful & used:
+            self._ask_about(sorted(doubtful & used, key=float), cells, name)
         if sure & used:
             text = f"In '{name}', {listed(sorted(sure))} was taken to mean missing."
             self._notify(Notice("missing_code", text, name))
@@ -76,3 +70,18 @@ class ColumnReader:
         if numeric or mostly_numbers(values):  # among names, "unknown" may be a category
             missing |= words
         return [cell if cell and same_value(cell.text) not in missing else None for cell in cells]
+
+    def _ask_about(self, codes: list[str], cells: Cells, name: str) -> None:
+        """Any --na-values is the answer: the codes that it does not list are real values."""
+        if self._options.na_values:
+            text = f"In '{name}', {listed(codes)} was kept as real, since --na-values omits it."
+            self._notify(Notice("kept_code", text, name))
+            return
+        cell = next(cell for cell in cells if cell and same_value(cell.text) in codes)
+        raise DataError(
+            f"{cell.place}: {cell.text} stands apart from the other values. If it means missing, "
+            f"give --na-values {' '.join(codes)}; if it is a real value, --na-values n/a.",
+            kind="doubtful_code",
+            option="na_values",
+            column=name,
+        )

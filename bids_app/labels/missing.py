@@ -15,6 +15,8 @@ WORDS = re.compile(
 )
 # Numbers that studies use as codes: -1 to -9, 9, 99, 97, 888, 999.9 and the like.
 CODE = re.compile(r"-[1-9]|9|-?(9+[6-9]|8{2,}|7{2,}|6{3,}|5{3,})(\.9+)?")
+# Those that are hardly ever real when they lie far from the other values.
+USUAL_CODE = re.compile(r"-?(9{2,}|8{3,}|7{3,})(\.9+)?")
 
 
 def missing_values(typed: Collection[str]) -> frozenset[str]:
@@ -30,7 +32,7 @@ def missing_codes(counts: Counter[str]) -> tuple[set[str], set[str]]:
     """Of a column's values, the numbers that surely stand for missing, and those that may.
 
     A code looks like one (99, 888, -1) and lies far from the rest: an age of 99 among children is
-    a code, and an IQ of 99 is not.
+    a code, and an IQ of 99 is not. A small negative number is never sure, since a score may fall.
     """
     suspects = {value for value in counts if CODE.fullmatch(value)}
     numbers = [float(value) for value in counts.keys() - suspects if NUMBER.fullmatch(value)]
@@ -44,15 +46,14 @@ def missing_codes(counts: Counter[str]) -> tuple[set[str], set[str]]:
         # How far it lies outside the other values, in units of their range.
         gap = max(low - number, number - high) / max(high - low, high / 2, 1e-9)
         negative = number < 0 and not signed
-        impossible = negative and number >= -9 and gap > (0.25 if low > 0 else 3)
-        if impossible or (abs(number) >= 99 and gap > 1):
+        if gap > 1 and USUAL_CODE.fullmatch(value):
             sure.add(value)
         elif negative or (gap > 1 and number != -1) or (gap > 0.25 and _repeated_99(value, counts)):
             doubtful.add(value)
         else:
             low, high = min(low, number), max(high, number)
     # A study that writes 99 for one reason writes 88 or 97 for another.
-    alike = {value for value in doubtful if len(value) in map(len, sure)}
+    alike = {value for value in doubtful if len(value) in map(len, sure) and abs(float(value)) > 9}
     return sure | alike, doubtful - alike
 
 

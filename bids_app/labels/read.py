@@ -1,7 +1,6 @@
 """Gives each scan its target, site, motion and covariates, and says who is left out and why."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +21,7 @@ from bids_app.records.notice import Notice
 from bids_app.records.provenance import LabelsRecord
 
 ONE_PERSON_PER_FILE = "one_person_per_file"  # a kind of notice
+MOST_NUMBERED_CATEGORIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +79,15 @@ def _check_options(options: LabelOptions, need_target: bool) -> None:
                 option="covariates",
                 column=name,
             )
+
+
+def _may_number_categories(values: "pd.Series[Any]") -> bool:
+    """Whether these are a few whole numbers that count from 0 or 1. Two fit alike either way."""
+    if values.dtype != float:
+        return False
+    levels = set(values.dropna())
+    is_few = 2 < len(levels) <= min(MOST_NUMBERED_CATEGORIES, values.count() / 2)
+    return is_few and min(levels) in (0, 1) and all(level.is_integer() for level in levels)
 
 
 class _Draft:
@@ -213,10 +222,13 @@ class _Draft:
     def add_any_target(self) -> None:
         """The target as it is written, for whoever has one. Nobody is left out for lack of it."""
         name, numeric = self.options.target, self.options.regress
-        with suppress(UserError):
+        try:
             cells = self.reader.without_codes(self.source.target(name).cells, name, numeric=numeric)
             texts = [cell.text if cell else None for cell in cells]
             self.table["target"] = as_numbers(cells) if numeric else texts
+        except UserError as error:
+            if error.kind == "doubtful_code":
+                self.notices.append(Notice(error.kind, str(error), name))
 
     def add_covariate(self, name: str) -> None:
         if name == "mean_fd":  # the cohort has that, and prefers each scan's own figure
@@ -228,6 +240,12 @@ class _Draft:
         else:
             self.columns[name] = self._column(name, "covariates")
         self._require(self.columns[name], name)
+        if _may_number_categories(self.columns[name]):
+            text = (
+                f"The covariate '{name}' is fitted as a straight line. If its numbers stand for "
+                "categories, write them as names or, for sites, give --site-column."
+            )
+            self.notices.append(Notice("numbered_covariate", text, name))
 
     def finish(self, need_target: bool) -> Labels:
         exclusions = exclusion_table(self.table, self.excluded)

@@ -8,6 +8,12 @@ from bids_app.labels.families import names_families
 from bids_app.labels.source import LabelSource
 
 SURELY_A_SITE = re.compile(r"(scan|study|imaging|mri)?(site|scanner|cent(er|re))(id|name|code|no)?")
+# These may not be the site to hold out, but their numbers are names all the same.
+NAMES_SITES = re.compile(
+    r"(scan|scanning|study|imaging|mri?|acq|acquisition|recruitment|collection|data|clinical)?"
+    r"(site|scanner|cent(er|re)|hospital|clinic|institution|batch|cohort|dataset)"
+    r"(id|name|code|no|nr|num|number|index|label|model|type)?"
+)
 LIKE_A_SITE = re.compile(r"site|scanner|cent(er|re)|institut|hospital", re.I)
 MEAN_FD = re.compile(r"(mean|avg)(fd|framewisedisplacement)(power)?|(fd|framewisedisplacement)mean")
 # These need not be Power's displacement, which --max-mean-fd is set for. The first is ABIDE's.
@@ -24,6 +30,10 @@ def find_site_column(source: LabelSource, target: str) -> str | None:
         if SURELY_A_SITE.fullmatch(fold(name)) and fold(name) != fold(target)
     ]
     return names[0] if len(names) == 1 else None
+
+
+def names_sites(column: str) -> bool:
+    return NAMES_SITES.fullmatch(fold(column)) is not None
 
 
 def likely_site_columns(source: LabelSource) -> list[str]:

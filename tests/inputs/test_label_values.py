@@ -28,13 +28,9 @@ ADULTS, CHILDREN, IQ = [18, 25, 40, 55, 70], [7.5, 9, 12, 17], [80, 95, 110, 135
 @pytest.mark.parametrize(
     ("code", "usual"),
     [
-        *(
-            (code, ADULTS)
-            for code in (-999, -99, -9, -4, -1, 999, 9999, 888, 999.9, "unknown", ".")
-        ),
+        *((code, ADULTS) for code in (-999, -99, 999, 9999, 888, 999.9, "unknown", ".")),
         (99, CHILDREN),
         (777, IQ),
-        (-1, [1, 2]),
         (-999, ["F", "M"]),
         (99, ["F", "M"]),
     ],
@@ -66,7 +62,16 @@ def test_values_that_only_look_like_codes_are_kept(tmp_path, value, usual):
 
 
 @pytest.mark.parametrize(
-    ("first", "usual"), [([9], [1, 2]), ([-1], [0, 5, 30]), ([99, 99], ADULTS)]
+    ("first", "usual"),
+    [
+        ([9], [1, 2]),
+        ([-1], [0, 5, 30]),
+        ([99, 99], ADULTS),
+        *(([code], ADULTS) for code in (-9, -4, -1)),
+        ([-1], [1, 2]),
+        ([-8], [0, 1, 2]),
+        ([555], [20, 60, 210]),
+    ],
 )
 def test_a_value_that_may_be_a_code_is_asked_about(tmp_path, first, usual):
     columns, options = {"x": (*first, usual)}, {"target": "x", "regress": True}
@@ -77,15 +82,44 @@ def test_a_value_that_may_be_a_code_is_asked_about(tmp_path, first, usual):
     assert len(dropped.exclusions) == len(first)
 
 
+def test_negative_scores_are_asked_about_together_and_kept_beside_a_code(tmp_path):
+    columns, options = {"x": (-4, -6, 99, [2, 11, 20])}, {"target": "x", "regress": True}
+    with pytest.raises(DataError, match="--na-values -6 -4;"):
+        labelled(tmp_path, columns, **options)
+    labels = labelled(tmp_path, columns, na_values=("n/a",), **options)
+    assert labels.table.target.tolist()[:3] == [-4, -6, 2]
+    assert "-6, -4 was kept as real" in " ".join(labels.notices)
+    unscored = labelled(tmp_path, columns, need_target=False, **options)
+    assert "--na-values -6 -4;" in " ".join(unscored.notices)
+
+
+def test_a_negative_class_is_asked_about(tmp_path):
+    with pytest.raises(DataError, match=r"holds '-9'.*--na-values"):
+        labelled(tmp_path, {"group": (-9, [1, 0])})
+
+
+@pytest.mark.parametrize("name", ["SITE_ID", "scanner", "Site number", "acq_site", "hospital"])
+def test_numbered_sites_are_categories(tmp_path, name):
+    labels = labelled(tmp_path, {name: ([1, 2, 9],), "centre": ([1, 2],)}, covariates=(name,))
+    assert labels.table[name].cat.categories.tolist() == ["1", "2", "9"]
+
+
+@pytest.mark.parametrize(
+    ("values", "told"), [([1, 2, 3], True), ([0, 1], False), (CHILDREN, False), (ADULTS, False)]
+)
+def test_a_covariate_that_may_number_categories_gets_a_notice(tmp_path, values, told):
+    labels = labelled(tmp_path, {"composite": (values,)}, covariates=("composite",))
+    assert labels.table.composite.dtype == float
+    assert ("straight line" in " ".join(labels.notices)) == told
+
+
 def test_a_code_is_known_whoever_is_selected(tmp_path):
     options = {"selection": Selection(participants=("P00", "P01")), "covariates": ("x",)}
     labels = labelled(tmp_path, {"x": (99, CHILDREN)}, need_target=False, **options)
     assert labels.table.x.tolist() == [7.5]
 
 
-@pytest.mark.parametrize(
-    ("code", "usual"), [(99, [0, 1]), (-9, [1, 0]), ("pending", [0, 1]), (-1, ["HC", "AD"])]
-)
+@pytest.mark.parametrize(("code", "usual"), [(99, [0, 1]), ("pending", [0, 1]), (-1, ["HC", "AD"])])
 def test_a_code_is_no_class(tmp_path, code, usual):
     labels = labelled(tmp_path, {"group": (code, usual)})
     assert set(labels.classes) == set(map(str, usual))
