@@ -110,6 +110,28 @@ def test_strangers_with_like_names_stay_apart(pattern):
     assert folds_of(scans, labels).groups.summary() is None
 
 
+@pytest.mark.parametrize("pattern", ["site{0}_rest_{1:03}", "S{0}scan{2}", "{0}-session-{1}-pre"])
+@pytest.mark.parametrize("per_site", [6, 15, 30])
+def test_a_number_after_a_mark_may_be_the_persons(pattern, per_site):
+    scans, labels = strangers(90)
+    spelt = [pattern.format(row // per_site, row, row % per_site) for row in range(90)]
+    assert folds_of(scans, labels.assign(participant_id=spelt)).groups.summary() is None
+
+
+def test_runs_stay_tied_where_another_mark_numbers_people():
+    scans, labels = strangers(60)  # so that only the names can tie them
+    spelt = [f"site{row // 10}_rest_{row // 2}_run{row % 2}" for row in range(60)]
+    units = folds_of(scans, labels.assign(participant_id=spelt)).samples.units
+    assert len(set(units)) == 30 and (units[::2] == units[1::2]).all()
+
+
+@pytest.mark.parametrize(("count", "each", "spread"), [(6, 15, 0.3), (10, 6, 0.5)])
+def test_many_repeat_scans_are_tied_even_if_faintly_alike(count, each, spread):
+    scans, labels, who = repeated(count, each, spread=spread)
+    labels["participant_id"] = [f"P{person}_scan_{row}" for row, person in enumerate(who)]
+    assert_together(folds_of(scans, labels), who)
+
+
 def test_a_stem_that_the_data_bear_out_ties_pairs_too_faint_to_find_one_by_one():
     scans, labels, who = repeated(40, 2, spread=0.5)
     assert len(set(folds_of(scans, labels).samples.units)) > 60

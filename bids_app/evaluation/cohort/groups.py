@@ -1,6 +1,6 @@
 """Samples that are not independent, by the labels' IDs, by name and by likeness.
 
-The target is never read. Keeping two strangers in one fold costs nothing, so doubt counts as a tie.
+The target is never read. A leak is worse than a needless tie, so doubt counts as a tie.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from bids_app.evaluation.cohort import names
-from bids_app.evaluation.cohort.likeness import FEWEST_GROUPS, Likeness
+from bids_app.evaluation.cohort.likeness import FEWEST_GROUPS, LARGEST_FAMILY, Likeness
 from bids_app.evaluation.cohort.scans import Scans
 from bids_app.evaluation.steps.training import group_rows
 from bids_app.records.arrays import Indices
@@ -25,6 +25,10 @@ MOST_SCANS_BY_NAME = 24  # a name that more scans share is a scanner's prefix, n
 CONVINCING_MEAN = 4.5
 CONVINCING_QUARTILE = 0.5
 SAME_PERSON = 3  # SDs of likeness that confirm that two names are one person's
+# The likeness of strangers at one scanner is an r of about 0.04, and of one person's scans 0.2.
+STRANGERS_R = 0.06
+
+Pairs = tuple[Indices, Indices]  # the first and the second row of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +55,16 @@ class Groups:
         declared = _merged(ids, _families(labels))
         spelt = list(labels["source_id"])
         largest = max(min(MOST_SCANS_BY_NAME, len(ids) // FEWEST_GROUPS), 2)
-        repeats = [rows for rows in names.repeats(spelt) if _count(ids[rows]) > 1]
-        if any(_count(ids[rows]) > largest for rows in repeats):
-            repeats = []
+        likeness = None
+        if scans is not None and len(ids) >= 2 * FEWEST_GROUPS:
+            sites = pd.factorize(labels["site"])[0]
+            likeness = Likeness.of(scans.fingerprints.networks[:], sites)
+        repeats = _repeats(spelt, ids, likeness, largest)
         named = _merged(declared, repeats)
-        if scans is None or len(ids) < 2 * FEWEST_GROUPS:
+        if likeness is None:
             return cls(ids, declared, named, named, named, ids, column)
 
-        likeness = Likeness.of(scans.fingerprints.networks[:], pd.factorize(labels["site"])[0])
-        same_person = [rows for rows in repeats if Likeness.typical(likeness.z, rows) > SAME_PERSON]
+        same_person = [rows for rows in repeats if _is_one_person(rows, likeness)]
         for sets in names.stems(spelt):
             if _networks_agree(sets, named, likeness, largest):
                 named = _merged(named, sets, largest)
@@ -126,22 +131,66 @@ def _families(labels: pd.DataFrame) -> list[Indices]:
     return group_rows(rows, pd.factorize(labels["group_id"].iloc[rows])[0])
 
 
+def _repeats(
+    spelt: list[str], ids: Indices, likeness: Likeness | None, largest: int
+) -> list[Indices]:
+    """The sets of IDs that are spelt as repeat scans, unless a mark proves to number people."""
+
+    def sets_ignoring(marks: set[str]) -> list[Indices]:
+        return [rows for rows in names.repeats(spelt, marks) if _count(ids[rows]) > 1]
+
+    doubtful = names.doubtful_marks(spelt)
+    numbering_people = set()
+    exceptions = []
+    for mark in sorted(doubtful):
+        sets = sets_ignoring(doubtful - {mark})
+        small_sets = [rows for rows in sets if _count(ids[rows]) <= largest]
+        # Pairs that another mark ties, such as one person's two runs, say nothing of this one.
+        pairs = _new_pairs(sets, _merged(ids, sets_ignoring(doubtful)))
+        if len(small_sets) < len(sets) or (likeness and _are_strangers(pairs, likeness)):
+            numbering_people.add(mark)
+            if likeness:
+                exceptions += [s for s in small_sets if _is_one_person(s, likeness)]
+    sets = sets_ignoring(numbering_people)
+    return [rows for rows in sets if _count(ids[rows]) <= largest] + exceptions
+
+
+def _is_one_person(rows: Indices, likeness: Likeness) -> bool:
+    return Likeness.typical(likeness.z, rows) > SAME_PERSON
+
+
+def _are_strangers(pairs: Pairs, likeness: Likeness) -> bool:
+    """Whether these pairs of scans are, as a rule, no more alike than one scanner makes them."""
+    if not len(pairs[0]):
+        return False
+    r = np.median(likeness.r[pairs])
+    return bool(r < STRANGERS_R and np.median(likeness.z[pairs]) < SAME_PERSON)
+
+
 def _networks_agree(sets: list[Indices], known: Indices, likeness: Likeness, largest: int) -> bool:
     """Whether the pairs of scans that these sets would newly tie are, as a rule, alike."""
     if not sets or max(map(len, sets)) > largest:
         return False
+    pairs = _new_pairs(sets, known)
+    may_be_sites = max(map(len, sets)) > LARGEST_FAMILY
+    z = likeness.z[pairs]
+    if len(z) <= 2 or (may_be_sites and _are_strangers(pairs, likeness)):
+        return False
+    return bool(
+        z.mean() * np.sqrt(len(z)) > CONVINCING_MEAN and np.quantile(z, 0.25) > CONVINCING_QUARTILE
+    )
+
+
+def _new_pairs(sets: list[Indices], known: Indices) -> Pairs:
+    """The pairs of rows that share a set, and are not yet in one `known` group."""
     set_of = np.full(len(known), -1)
     for number, rows in enumerate(sets):
         set_of[rows] = number
     rows = np.flatnonzero(set_of >= 0)
     pairs = np.nonzero(np.triu(set_of[rows] == set_of[rows, None], 1))
     first, second = rows[pairs[0]], rows[pairs[1]]
-    z = likeness.z[first, second][known[first] != known[second]]
-    if len(z) <= 2:
-        return False
-    return bool(
-        z.mean() * np.sqrt(len(z)) > CONVINCING_MEAN and np.quantile(z, 0.25) > CONVINCING_QUARTILE
-    )
+    is_new = known[first] != known[second]
+    return first[is_new], second[is_new]
 
 
 def _merged(groups: Indices, sets: Iterable[Indices], largest: float = np.inf) -> Indices:

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,13 +17,24 @@ NUMBERED_MARK = re.compile(
 # These mark a repeat scan by themselves.
 BARE_MARK = re.compile(r"pre|post|retest|rescan|repeat|baseline|bl|followup|follow|fu|before|after")
 MOST_WORDS = 12
+FEW_REPEATS = 4  # a mark that is followed by more different numbers may be counting people
 
 Words = tuple[str, ...]
 
 
-def repeats(names: Sequence[str]) -> list[Indices]:
+def repeats(names: Sequence[str], not_marks: Collection[str] = ()) -> list[Indices]:
     """Sets of names that differ only in the mark of a repeat scan: P01_run1, P01_run2 and P01."""
-    return _rows_sharing([_without_marks(_words(name)) for name in names])
+    return _rows_sharing([_without_marks(_words(name), not_marks) for name in names])
+
+
+def doubtful_marks(names: Sequence[str]) -> set[str]:
+    """The marks whose number may be the person's, as in site1_rest_001 to site6_rest_090."""
+    numbers = defaultdict(set)
+    for name in names:
+        for word, following in pairwise(_words(name)):
+            if _is_numbered_mark(word, following):
+                numbers[word].add(following)
+    return {mark for mark in numbers if len(numbers[mark]) > FEW_REPEATS}
 
 
 def stems(names: Sequence[str]) -> Iterator[list[Indices]]:
@@ -49,14 +61,18 @@ def _words(name: str) -> Words:
     return tuple(word.lstrip("0") or "0" for word in words)
 
 
-def _without_marks(words: Words) -> Words:
+def _is_numbered_mark(word: str, following: str) -> bool:
+    return bool(NUMBERED_MARK.fullmatch(word)) and (following.isdigit() or len(following) == 1)
+
+
+def _without_marks(words: Words, not_marks: Collection[str]) -> Words:
     """Empty if removing the marks leaves no number to say who it is: scan01 is not scan02."""
     kept = []
     position = 0
     while position < len(words):
         word = words[position]
         following = words[position + 1] if position + 1 < len(words) else ""
-        if NUMBERED_MARK.fullmatch(word) and (following.isdigit() or len(following) == 1):
+        if word not in not_marks and _is_numbered_mark(word, following):
             position += 2
             continue
         if not BARE_MARK.fullmatch(word):
