@@ -77,6 +77,40 @@ def test_what_series_show_is_refused_or_if_partly_tied_gets_a_baseline(name):
     assert auc(default_run(where(PARTLY, change), LABELS), f"baseline-{name}") > 0.65
 
 
+@pytest.mark.parametrize(("active", "size", "conditions"), [(18, 1, 1), (30, 1.5, 1), (10, 2, 3)])
+def test_a_task_is_no_filter_and_hides_none(active, size, conditions):
+    def with_task(x):
+        blocks = np.arange(len(x)) // 10 % (conditions + 1)
+        condition_of_region = np.arange(30) // active
+        is_on = (blocks[:, None] == condition_of_region) & (condition_of_region < conditions)
+        return x + 2 * size * x.std(axis=0) * is_on
+
+    scans = where(SICK, with_task)
+    checked(scans)
+    for rows in SICK, ~SICK:
+        with pytest.raises(DataError, match="band-pass"):
+            checked(where(rows, band(0.32), scans))
+
+
+def test_a_task_in_most_regions_is_no_global_signal():
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(6, 30))
+    rest = [
+        random.normal(size=(200, 6)) @ loadings + 2 * random.normal(size=(200, 30)) for _ in SICK
+    ]
+    response = np.outer(np.arange(200) // 10 % 2, np.arange(30) < 18)
+    checked(where(SICK, lambda x: x + 1.5 * x.std(axis=0) * response, rest))
+    with pytest.raises(DataError, match="global signal"):
+        checked(where(SICK, without_global, rest))
+
+
+def test_drift_in_one_class_is_refused():
+    slopes = np.random.default_rng(0).normal(size=30)
+    drift = np.outer(np.linspace(-5, 5, 200), slopes)
+    with pytest.raises(DataError, match="detrending"):
+        checked(where(SICK, lambda x: x + drift * x.std(axis=0)))
+
+
 def test_two_filter_bands_are_told_apart():
     with pytest.raises(DataError, match="band-pass"):
         checked(where(SICK, band(0.32), where(~SICK, band(0.45))))

@@ -14,6 +14,8 @@ BANDS = 16
 # Below this share of the mean power, a filtered band shows only leakage, so it is clipped there.
 POWER_FLOOR = 0.01
 LAGS = 8  # of the autocorrelation, in Bartlett's formula
+SHARED_SIGNALS = 4  # enough for the responses to a task of a few conditions
+DRIFT_DEGREE = 2  # of a polynomial
 ZERO_EIGENVALUE = 1e-3  # a correlation matrix's smaller eigenvalues do not count towards its rank
 
 
@@ -54,12 +56,12 @@ def global_signal(sample: Sample) -> float:
 def global_size(correlation_sums: Floats) -> float:
     """The size of the global signal, from each region's sum of correlations.
 
-    It is 1 for independent regions, and less after global signal regression. It is capped at twice
-    the regions' lower tercile, so that one strong network does not pass for a global signal.
+    It is 1 for independent regions, and less after global signal regression. It is capped by the
+    regions' lowest decile, so that neither a strong network nor a task passes for a global signal.
     """
-    third = len(correlation_sums) // 3
-    lower_tercile = np.partition(np.abs(correlation_sums), third)[third]
-    return float(min(correlation_sums.mean(), 2 * lower_tercile))
+    tenth = len(correlation_sums) // 10
+    lowest_decile = np.partition(np.abs(correlation_sums), tenth)[tenth]
+    return float(min(correlation_sums.mean(), 4 * lowest_decile))
 
 
 def blur(networks: Floats, positions: Floats) -> Floats:
@@ -139,10 +141,31 @@ def _follows_fisher_curve(observed: Floats, expected: Floats, mean_r: Floats) ->
 def _relative_power(series: Floats, taper: Floats) -> Floats:
     """The regions' mean spectrum, from the first and last window. Each is scaled to average 1."""
     windows = np.stack([series[: len(taper)].T, series[-len(taper) :].T])
-    windows = (windows - windows.mean(axis=2, keepdims=True)) * taper
+    windows = _without_shared_signals(windows - windows.mean(axis=2, keepdims=True)) * taper
     power = np.square(np.abs(np.fft.rfft(windows))).sum(axis=0)  # regions x frequencies
     relative = power / np.maximum(power.mean(axis=1, keepdims=True), 1e-300)
     return np.asarray(relative.mean(axis=0))
+
+
+def _without_shared_signals(windows: Floats) -> Floats:
+    """Windows x regions x volumes, less their leading principal components.
+
+    A task adds a few time courses to many regions, whereas a filter also shapes all that is left.
+    Drift keeps its share of the variance, since it shows whether a scan was detrended.
+    """
+    _, n_regions, n_volumes = windows.shape
+    trends = np.linalg.qr(np.vander(np.linspace(-1, 1, n_volumes), DRIFT_DEGREE + 1)).Q
+    drift = windows @ trends @ trends.T
+    sizes = _norms(windows - drift)
+    signals = (windows - drift) / sizes
+    n_shared = min(SHARED_SIGNALS, n_regions // 3)
+    loadings = np.linalg.eigh(signals @ signals.mT).eigenvectors[..., n_regions - n_shared :]
+    residuals = signals - loadings @ (loadings.mT @ signals)
+    return np.asarray(drift + residuals * sizes / _norms(residuals))
+
+
+def _norms(windows: Floats) -> Floats:
+    return np.asarray(np.maximum(np.linalg.norm(windows, axis=2, keepdims=True), 1e-30))
 
 
 def _longest_stretch(sample: Sample) -> Floats:
