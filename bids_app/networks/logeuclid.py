@@ -32,6 +32,7 @@ class LogEuclid(PerScanMethod):
     eigenvalue to that of w. With k = 1 nothing changes.
 
     It also runs by default on ready-made matrices, if all are correlations or all their Fisher z.
+    These may be absolute or thresholded: any negative eigenvalue of R is set to zero.
 
     Examples
     --------

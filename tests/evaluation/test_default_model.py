@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import logm, polar
 from scipy.special import logit
 from scipy.stats import norm, pearsonr
 from sklearn.calibration import calibration_curve
@@ -11,14 +12,16 @@ from sklearn.metrics import brier_score_loss
 from sklearn.svm import SVC
 
 from bids_app.errors import DataError
-from bids_app.evaluation import Analysis
+from bids_app.evaluation import Analysis, Model
 from bids_app.evaluation.features import extract
+from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.evaluation.steps.calibrate import Calibration
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.sparse import sparse
 from bids_app.evaluation.steps.training import Schedule
 from bids_app.networks import PC, LogEuclid
 from bids_app.simulate.cohort import simulate_cohort
+from tests.evaluation.cohorts import strangers
 from tests.evaluation.plain_loop import inner_splits, plain_dense
 from tests.evaluation.studies import (
     FIRST,
@@ -214,6 +217,39 @@ def test_ready_made_correlations_give_the_logeuclid_of_their_series(transform):
     assert ours.summary["reported"] == "logeuclid"
     scores = (each.predictions.query("method == 'logeuclid'")["score"] for each in (ours, expected))
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def slightly_indefinite(r):
+    noise = np.triu(np.random.default_rng(0).normal(0, 0.08, r.shape), 1)
+    return np.clip(r + noise + noise.T, -0.99, 0.99)
+
+
+@pytest.mark.parametrize("fisher_z", [False, True])
+@pytest.mark.parametrize("change", [np.abs, lambda r: r * (r > 0.3), slightly_indefinite])
+def test_indefinite_correlations_give_the_logarithm_of_the_nearest_valid_matrix(change, fisher_z):
+    scans, labels = strangers(20, volumes=25)
+    altered = [change(np.corrcoef(x.T)) * (1 - np.eye(30)) for x in scans]
+    matrices = np.arctanh(altered) if fisher_z else altered
+    options = {"defaults": True, "folds": 3, "repeats": 1, "methods": ["matrices", "all"]}
+    evaluation = run(matrices, labels, **options)
+    assert evaluation.results.summary["reported"] == "logeuclid"
+    assert "indefinite_matrices" in [notice.kind for notice in evaluation.notices]
+
+    model = Model.restore(*evaluation.model.state())
+    assert len(model.predict(matrices)) == 20
+    with_diagonal = altered[0] + np.eye(30)
+    nearest = (with_diagonal + polar(with_diagonal)[1]) / 2  # Higham (1988)
+    expected = logm(0.7 * nearest + 0.3 * np.eye(30))
+    (network,) = model.members[0].network.transform([Matrix.of(matrices[0])])
+    np.testing.assert_allclose(np.triu(network, 1), np.triu(expected, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("change", [lambda r: 1.0 * (r > 0.5), lambda r: 100 * abs(r)])
+def test_binary_graphs_and_counts_are_not_taken_for_correlations(change):
+    scans, labels = strangers(20)
+    matrices = [change(np.corrcoef(x.T)) for x in scans]
+    with pytest.raises(DataError, match="needs correlation matrices"):
+        run(matrices, labels, defaults=True, methods=["matrices", "logeuclid"])
 
 
 def test_other_matrices_are_not_taken_for_correlations():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from bids_app.records.sample import Sample
 DENSE = 0.95  # at least this share of a dense network's edges are not zero, even once rounded
 MOST_STRAYS = 0.1  # up to this share of new matrices in another form are refused one by one
 UNLIKELY = 0.05  # a p-value
+LARGEST_Z = 5  # that of a correlation of 0.9999
+SLIGHTLY_INDEFINITE = 0.2  # the negative eigenvalues' sum, as a share of the trace
 
 
 class Matrix(Sample):
@@ -55,6 +58,21 @@ class Matrix(Sample):
     def could_be_z(self) -> bool:
         return _are_correlations(self.correlations(fisher_z=True))
 
+    def could_be_altered(self, fisher_z: bool) -> bool:
+        """Whether these may be correlations, or their z, that are no longer positive definite.
+
+        Absolute values and thresholds do that to any degree, and pairwise deletion slightly.
+        """
+        edges = self.present[~np.eye(len(self.present), dtype=bool)]
+        in_range = np.abs(edges).max(initial=0) <= (LARGEST_Z if fisher_z else 1 + 1e-6)
+        is_binary = np.isin(edges, (-1, 0, 1)).all()
+        if is_binary or not in_range:
+            return False
+        if edges.min() >= 0 or np.count_nonzero(edges) < DENSE * len(edges):
+            return True
+        eigenvalues = np.linalg.eigvalsh(self.correlations(fisher_z))
+        return bool(-np.minimum(eigenvalues, 0).mean() <= SLIGHTLY_INDEFINITE)
+
     def correlations(self, fisher_z: bool) -> Floats:
         present = self.present
         matrix = (present + present.T) / 2
@@ -81,24 +99,38 @@ class ReadyMade(PerScanMethod):
 
 
 class LogOfMatrix(LogEuclid):
-    """`logeuclid` of ready-made correlations, or of their Fisher z."""
+    """`logeuclid` of ready-made correlations, or of their Fisher z.
 
-    def __init__(self, shrinkage: float = 0.3, fisher_z: bool = False) -> None:
-        self.shrinkage, self.fisher_z = shrinkage, fisher_z
+    With `indefinite` it also takes matrices that have negative eigenvalues, and sets those to zero,
+    which gives the nearest positive semidefinite matrix.
+    """
+
+    def __init__(
+        self, shrinkage: float = 0.3, fisher_z: bool = False, indefinite: bool = False
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.fisher_z = fisher_z
+        self.indefinite = indefinite
 
     def objection(self, samples: Sequence[Sample], point: Point) -> str | None:
-        if all(holds(sample, self.fisher_z) for sample in samples):
+        if all(map(self._accepts, samples)):
             return None
         return "it needs correlation matrices, or their Fisher z, and these are not all such."
 
     def correlations(self, sample: Sample) -> Floats:
         assert isinstance(sample, Matrix)
-        if not holds(sample, self.fisher_z):
+        if not self._accepts(sample):
             kind = "Fisher z of correlations" if self.fisher_z else "correlations"
             raise DataError(
                 f"The model was trained on {kind}, and this matrix does not hold those."
             )
         return sample.correlations(self.fisher_z)
+
+    def _accepts(self, sample: Sample) -> bool:
+        assert isinstance(sample, Matrix)
+        if holds(sample, self.fisher_z):
+            return True
+        return self.indefinite and sample.could_be_altered(self.fisher_z)
 
 
 ON_MATRICES: dict[str, type[NetworkMethod]] = {MATRICES: ReadyMade, DEFAULT_METHOD: LogOfMatrix}
@@ -109,10 +141,13 @@ def method_class(name: str, ready_made: bool) -> type:
 
 
 def method_for(name: str, samples: Sequence[Sample], ready_made: bool) -> NetworkMethod:
-    """The method of this name. Matrices that cannot be correlations are taken to be Fisher z."""
+    """The method of this name. Matrices are read in the first form that suits them all."""
     method: NetworkMethod = method_class(name, ready_made)()
-    if isinstance(method, LogOfMatrix) and method.objection(samples, {}):
-        return LogOfMatrix(fisher_z=True)
+    if isinstance(method, LogOfMatrix):
+        for indefinite, fisher_z in product((False, True), repeat=2):
+            reading = LogOfMatrix(fisher_z=fisher_z, indefinite=indefinite)
+            if not reading.objection(samples, {}):
+                return reading
     return method
 
 

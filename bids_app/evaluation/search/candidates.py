@@ -15,7 +15,7 @@ from sklearn.base import clone
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.catalogue import SELECTORS, StepEntry
-from bids_app.evaluation.methods.ready_made import method_for
+from bids_app.evaluation.methods.ready_made import LogOfMatrix, method_for
 from bids_app.evaluation.methods.transformer import UserTransformer
 from bids_app.evaluation.parts import as_shown
 from bids_app.evaluation.search.specification import Specification
@@ -105,6 +105,13 @@ class Candidates:
     def suited_to(self, samples: Sequence[Sample], analysis: Analysis, notify: Notify) -> Self:
         """Without the default grid points that cannot serve these samples. A user's must all."""
         name = self.specification.method
+        if isinstance(self.method, LogOfMatrix) and self.method.indefinite:
+            form = "Fisher z" if self.method.fisher_z else "correlations"
+            text = (
+                f"The matrices were read as {form}. Some have negative eigenvalues, as after a "
+                f"threshold or absolute values, and {name} sets those to zero."
+            )
+            notify(Notice("indefinite_matrices", text))
         objections = {i: self.method.objection(samples, p) for i, p in enumerate(self.grid)}
         usable = [place for place, objection in objections.items() if not objection]
         if len(usable) == len(self.grid):
