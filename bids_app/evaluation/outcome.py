@@ -66,15 +66,17 @@ class Evaluation:
     ) -> Path:
         """Write an analysis folder, with the tables, models and report. Gives the report's path.
 
-        A model that needs your own transformer or estimator is left out, with a warning.
+        A model that needs your own transformer or estimator is left out, with a warning. With
+        `overwrite`, earlier results that differ are kept in ``<folder>_superseded-<n>``.
         """
         target = AnalysisFolder(Path(folder).expanduser().absolute())
+        target.recover()
         _check_free(target, overwrite)
         about = self.about | {"analysis": target.path.name}
         files, index = self.files(target.path.name)
         files[SETTINGS] = json_bytes(settings_file(self.options, typed=()))
         record: Record = {"settings": plain(self.options), "about": about, "index": index}
-        target.replace(files, record, keep_old=False)
+        target.replace(files, record)
         target.replace_report(report_files(target.results(), about, figure_formats))
         return target.path / "report.html"
 
@@ -99,7 +101,7 @@ def log_concerns(evaluation: Evaluation) -> None:
 def _check_free(folder: AnalysisFolder, overwrite: bool) -> None:
     path = folder.path
     if folder.record():
-        if not overwrite:
+        if folder.is_finished() and not overwrite:
             raise UsageError(f"{path} holds an analysis. To replace it, give overwrite=True.")
     elif path.is_file() or any(path.glob("*")):
         raise UsageError(f"{path} holds other files. Give a new or empty folder.")

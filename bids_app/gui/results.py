@@ -71,6 +71,8 @@ def _read(mark: Path, finished: datetime, folders: Folders) -> Result:
 
 def _analysis(folder: Path, finished: datetime, folders: Folders) -> Result:
     record = AnalysisFolder(folder).record()
+    if record and not AnalysisFolder(folder).is_finished():
+        raise UserError(f"{folder} has no report yet. If its run was cut off, run it again.")
     for name in record["index"]["text_columns"]:
         folders.inside(folder / f"{name}.tsv")
     # The mean networks are large, and only drawn.

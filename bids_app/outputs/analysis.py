@@ -1,5 +1,6 @@
 """The folder of one analysis, and the record of what we put in it."""
 
+import glob
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ from bids_app.errors import DataError, UsageError
 from bids_app.outputs.dataset import locked, superseded
 from bids_app.outputs.files import Content, checksum, intact, json_bytes, read_json, write
 from bids_app.outputs.formats import FORMAT, check_format, implied_options
-from bids_app.outputs.results import Index, read_results
+from bids_app.outputs.results import SUMMARY, Index, read_results
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 
@@ -24,7 +25,6 @@ class Record(TypedDict, total=False):
     settings: Mapping[str, object]
     fingerprint: str  # of the series, labels, settings and version
     inputs: str  # the same from the input files, where that spares reading them
-    scans: list[str]  # a short checksum of each
     about: Provenance
     index: Index
     results: dict[str, str]  # each file's checksum
@@ -35,7 +35,8 @@ class Record(TypedDict, total=False):
 class AnalysisFolder:
     """It is built beside its place and renamed into it, so it appears whole or not at all.
 
-    Its record lists our files. Any others are the user's, and are kept.
+    Its record lists our files. Any others are the user's, and are kept. So are earlier results
+    that differ from the new ones: their folder is renamed.
     """
 
     path: Path
@@ -45,29 +46,35 @@ class AnalysisFolder:
         return self.path.parents[1]
 
     def record(self) -> Record:
-        """Empty, unless the analysis is finished and its record is whole."""
+        """Empty, unless the results are written and their record is whole."""
         record = read_json(self.path / RECORD, Record)
         check_format(record.get("format_version"), self.path / RECORD)
         return record if {"settings", "about", "index", "results"} <= record.keys() else {}
+
+    def is_finished(self) -> bool:
+        """Whether its report is written too. With --no-reports, that is the methods text."""
+        return "report" in self.record()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Wait for any other job with this name, and clear up after one that was killed."""
         with locked(self.root, f"{self.path.parent.name}-{self.path.name}"):
-            place = self.path.resolve()
-            for work in place.parent.glob(f".{place.name}.{'?' * 32}.tmp"):
-                if (work / "old").is_dir() and not place.exists():
-                    (work / "old").rename(place)
-                self._clear(work)
+            self.recover()
             yield
+
+    def recover(self) -> None:
+        place = self.path.resolve()
+        for work in place.parent.glob(f".{glob.escape(place.name)}.{'?' * 32}.tmp"):
+            self._clear(work)
 
     def check_replaceable(
         self, settings: Mapping[str, object], usual: Mapping[str, object]
     ) -> None:
         """`usual` stands in for the options that an earlier version did not have."""
+        if not self.is_finished():
+            return
         record = self.record()
-        implied = implied_options(record) if record else {}
-        before = {**usual, **implied, **record.get("settings", settings)}
+        before = {**usual, **implied_options(record), **record["settings"]}
         if changed := [k for k in {**before, **settings} if before.get(k) != settings.get(k)]:
             raise UsageError(
                 f"{self.path} holds a finished analysis with other settings "
@@ -94,11 +101,11 @@ class AnalysisFolder:
             )
         return read_results(self.path, record["index"])
 
-    def replace(self, results: Mapping[str, Content], record: Record, *, keep_old: bool) -> None:
-        """With `keep_old`, what was here goes to `superseded/`."""
+    def replace(self, results: Mapping[str, Content], record: Record) -> None:
         place = self.path.resolve()
         work = place.with_name(f".{place.name}.{uuid.uuid4().hex}.tmp")
-        new, old, sums = work / "new", work / ("kept" if keep_old else "old"), {}
+        new = work / "new"
+        sums = {}
         try:
             for name, content in results.items():
                 data = content if isinstance(content, bytes) else content()
@@ -113,11 +120,9 @@ class AnalysisFolder:
             if not all((new / name).is_file() for name in sums):
                 raise UsageError(f"Another job is writing {self.path}. Give each its own name.")
             if place.exists():
-                place.rename(old)
+                place.rename(work / "old")
             new.rename(place)
         finally:
-            if old.is_dir() and not place.exists():
-                old.rename(place)
             self._clear(work)
 
     def replace_report(self, files: Mapping[str, bytes]) -> None:
@@ -144,6 +149,16 @@ class AnalysisFolder:
         return [name for name in names if name not in ours and not name.endswith(".tmp")]
 
     def _clear(self, work: Path) -> None:
-        if (work / "kept").is_dir():
-            shutil.move(work / "kept", superseded(self.path))
+        """Remove a working folder. What was moved into it goes back, or is kept if it differs."""
+        place = self.path.resolve()
+        old = AnalysisFolder(work / "old")
+        if old.path.is_dir() and not place.exists():
+            old.path.rename(place)
+        elif (old.path / SETTINGS).exists() and old._checksums() != self._checksums():
+            old.path.rename(superseded(place))
         shutil.rmtree(work, ignore_errors=True)
+
+    def _checksums(self) -> dict[str, str]:
+        """Of the tables, models and settings. The summary has timings, so it always differs."""
+        sums = self.record().get("results", {})
+        return {name: sums[name] for name in sums if name != SUMMARY}

@@ -2,10 +2,9 @@
 
 import logging
 import os
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import TypedDict
 from urllib.parse import urlparse
@@ -20,6 +19,7 @@ log = logging.getLogger(__name__)
 
 NAME = "fbnclass"
 HIDDEN = "logs/.cache"  # locks, and the checksums of images; it can be deleted
+SUPERSEDED = "_superseded-"
 DESCRIPTION = "dataset_description.json"
 IGNORED = ("*_timeseries.*", "*_relmat.*", "*_quality.npz", "*.html", "/group", "/predict")
 REGION_COLUMNS = {
@@ -37,6 +37,7 @@ Functional brain networks and their classification. `logs/CITATION.md` describes
 - `sub-*.html`: a report for each participant
 - `group/<analysis>/`: a classification; start with `report.html`
 - `predict/<analysis>/`: a saved model's predictions
+- `<analysis>_superseded-<n>/`: earlier results, which a later run replaced
 """
 
 
@@ -126,12 +127,11 @@ def locked(root: Path, name: str) -> Iterator[None]:
 
 
 def superseded(folder: Path) -> Path:
-    """A new place for results in `group/` or `predict/` whose scans have been replaced."""
-    name = f"{folder.name}_{datetime.now(UTC):%Y%m%dT%H%M%S}_{uuid.uuid4().hex[:4]}"
-    place = folder.parents[1] / "logs" / "superseded" / folder.parent.name / name
-    place.parent.mkdir(parents=True, exist_ok=True)
-    log.warning("Earlier results in %s may be of other scans. They are kept in %s.", folder, place)
-    return place
+    """A free name beside an analysis or a folder of predictions, for its earlier results."""
+    numbered = (folder.with_name(f"{folder.name}{SUPERSEDED}{number}") for number in count(1))
+    kept = next(path for path in numbered if not path.exists())
+    log.warning("The earlier results in %s differ, so they are kept in %s.", folder, kept)
+    return kept
 
 
 def source_uri(path: Path, source: Path) -> str:

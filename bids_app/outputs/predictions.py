@@ -1,5 +1,6 @@
 """A folder of predictions: files for each person, which jobs write side by side, and for all."""
 
+import glob
 import io
 import shutil
 from collections import defaultdict
@@ -11,9 +12,9 @@ from typing import TypedDict
 
 import pandas as pd
 
-from bids_app.errors import UsageError
-from bids_app.outputs.dataset import locked, superseded
-from bids_app.outputs.files import json_bytes, read_json, write
+from bids_app.errors import CannotWrite, UsageError
+from bids_app.outputs.dataset import SUPERSEDED, locked, superseded
+from bids_app.outputs.files import checksum, intact, json_bytes, read_json, write
 from bids_app.outputs.results import frame_bytes, read_frame
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import TABLES
@@ -49,7 +50,6 @@ class PredictionSidecar(TypedDict, total=False):
     Target: str
     PositiveClass: str | None
     Settings: Mapping[str, object]  # with `model`, the start of its checksum
-    Scans: list[str]  # a short checksum of each
     Provenance: Provenance
     NotScored: str | None  # why the job that predicted this person could not score its cohort
 
@@ -78,13 +78,42 @@ class PredictionFolder:
                     "settings. Give another --analysis-name, or --overwrite to replace them."
                 )
 
-    def set_aside(self, people: Sequence[str]) -> None:
-        """Move these people's files to `superseded/`, and the tables that count them."""
+    def keep_earlier(self, tables: Mapping[str, Sequence[pd.DataFrame]], whole: bool) -> None:
+        """Copy the folder, if writing these people's tables would change results that it holds.
+
+        A `whole` cohort's new people change its scores. Jobs for a few people each are expected to.
+        """
+        changing = []
+        for person, of_person in tables.items():
+            for kind, rows in zip(KINDS, of_person, strict=True):
+                path = self.path / f"{person}_{kind}.tsv"
+                if path.is_file() and path.read_bytes() != frame_bytes(rows):
+                    changing.append(path)
+        scores = self.path / "metrics.tsv"
+        if whole and scores.is_file() and tables.keys() - self.sidecars().keys():
+            changing.append(scores)
+        # Of many jobs that replace one cohort's predictions, the first has kept everyone's.
+        copies = self.path.parent.glob(f"{glob.escape(self.path.name)}{SUPERSEDED}*")
+        if not changing or any(_holds_copies(copy, changing) for copy in copies):
+            return
+        # It is staged where nothing looks for results, so that it appears whole or not at all.
+        staged = self.path.with_name(f".{self.path.name}.tmp") / "copy"
+        try:
+            shutil.copytree(self.path, staged, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+            staged.rename(superseded(self.path))
+        except OSError as error:
+            raise CannotWrite(
+                f"Cannot keep a copy of {self.path}, so it was left as it is. Check the free "
+                "space and permissions there, then run the same command again."
+            ) from error
+        finally:
+            shutil.rmtree(staged.parent, ignore_errors=True)
+
+    def remove(self, people: Sequence[str]) -> None:
+        """Delete these people's files, and the tables that count them."""
         if people:
-            (place := superseded(self.path)).mkdir()
-            patterns = [*(f"{each}_*" for each in people), *(f"{k}.tsv" for k in KINDS), *SCORED]
-            for path in self._matching(patterns):
-                shutil.move(path, place)
+            own_files = [f"{person}_{kind}.*" for person in people for kind in KINDS]
+            write({}, self._matching([*own_files, *(f"{kind}.tsv" for kind in KINDS), *SCORED]))
 
     def write_person(
         self, person: str, tables: Sequence[pd.DataFrame], sidecar: PredictionSidecar
@@ -122,3 +151,7 @@ class PredictionFolder:
 
     def _matching(self, patterns: Iterable[str]) -> list[Path]:
         return [path for pattern in patterns for path in self.path.glob(pattern)]
+
+
+def _holds_copies(folder: Path, files: Iterable[Path]) -> bool:
+    return all(intact(folder / path.name, checksum(path.read_bytes())) for path in files)

@@ -59,10 +59,13 @@ class Destination:
             return False
         path = self.folder.path
         if self.folder.holds(self.record):
-            log.info("Nothing has changed since %s was finished, so it stands.", path)
+            if self.folder.is_finished():
+                log.info("Nothing has changed since %s was finished, so it stands.", path)
+            else:
+                log.info("%s was cut off before its report, so this run completes it.", path)
             return True
         if self.folder.record():
-            log.info("Inputs, results or version have changed since %s was finished.", path)
+            log.info("Inputs, results or version have changed since %s was written.", path)
         return False
 
     def _inputs_digest(self, inventory: Inventory) -> str:

@@ -108,25 +108,24 @@ def _write(
     }
     tables = [predicted.table, _exclusions(predicted, usable.plan.inventory)]
     by_person = [dict(list(table.groupby("participant_id"))) for table in tables]
-    scans: dict[str, list[str]] = {str(person): [] for rows in by_person for person in rows}
-    for run in usable.runs:
-        scans[f"sub-{run.scan.participant}"].append(run.short_checksum)
+    people = {str(person) for rows in by_person for person in rows}
+    is_for_everyone = not settings.selection.participants
 
-    def is_outdated(person: str, before: PredictionSidecar) -> bool:
-        if (
-            person in scans
-        ):  # in a container every dataset has the same path, and often the same IDs
-            return bool(before.get("Scans")) and set(before["Scans"]).isdisjoint(scans[person])
-        # Someone who is no longer in the input, as far as a job for everyone can tell.
+    def has_left(person: str, before: PredictionSidecar) -> bool:
+        """Whether they are no longer in the input, as far as a job for everyone can tell."""
         is_same_input = before.get("Settings") == identity or settings.running.overwrite
-        return is_same_input and not settings.selection.participants
+        return person not in people and is_same_input and is_for_everyone
+
+    def tables_of(person: str) -> list[pd.DataFrame]:
+        return [rows.get(person, pd.DataFrame()) for rows in by_person]
 
     with folder.locked():
-        sidecars = folder.sidecars()
-        folder.set_aside([person for person in sidecars if is_outdated(person, sidecars[person])])
-        for person, checksums in scans.items():
-            own_tables = [rows.get(person, pd.DataFrame()) for rows in by_person]
-            folder.write_person(person, own_tables, sidecar | {"Scans": checksums})
+        gone = [person for person, before in folder.sidecars().items() if has_left(person, before)]
+        new_tables = {person: tables_of(person) for person in (*people, *gone)}
+        folder.keep_earlier(new_tables, whole=is_for_everyone)
+        folder.remove(gone)
+        for person in sorted(people):
+            folder.write_person(person, new_tables[person], sidecar)
 
 
 def _exclusions(predicted: Predicted, inventory: Inventory) -> pd.DataFrame:

@@ -25,7 +25,7 @@ _OPTION_OF = {
     "filter_file": "bids_filter_file",
     **OPTION_NAMES,
 }
-_FOLDER_NAME = re.compile(r"\w[\w.+-]{0,79}")
+_FOLDER_NAME = re.compile(r"\w[\w.+-]{0,79}(_superseded-\d+)?")
 
 
 @dataclass(frozen=True)

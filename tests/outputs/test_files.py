@@ -66,7 +66,7 @@ def test_a_record_cannot_have_files_outside_its_folder_removed(tmp_path):
     folder = AnalysisFolder(tmp_path / "group" / "a")
     write({tmp_path / "mine.txt": b"", folder.path / RECORD: json_bytes(record)})
     folder.replace_report({})
-    folder.replace({}, {}, keep_old=False)
+    folder.replace({}, {})
     assert (tmp_path / "mine.txt").exists()
 
 

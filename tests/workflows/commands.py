@@ -70,11 +70,17 @@ def table(path, **options):
 
 
 def result(output, name, **options):
-    return table(only(output, f"group/*/{name}.tsv"), **options)
+    return table(latest(output, f"group/*/{name}.tsv"), **options)
 
 
 def sidecar(path):
     return json.loads(path.with_suffix(".json").read_text())
+
+
+def latest(folder, pattern):
+    """The only match that a later run has not superseded."""
+    (path,) = (path for path in folder.glob(pattern) if "_superseded-" not in str(path))
+    return path
 
 
 def tables_in(folder):

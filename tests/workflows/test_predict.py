@@ -20,9 +20,9 @@ from tests.workflows.commands import (
 
 
 def predictions(out):
-    return pd.concat(map(table, sorted(out.glob("predict/*/*_predictions.tsv")))).set_index(
-        "participant_id"
-    )
+    paths = sorted(out.glob("predict/*/*_predictions.tsv"))
+    current = [path for path in paths if "_superseded-" not in path.parent.name]
+    return pd.concat(map(table, current)).set_index("participant_id")
 
 
 def assert_predicts_as_the_site_fold(data, labels, site, options, label_options, folder):
@@ -226,7 +226,7 @@ def test_predictions_of_other_data_are_not_replaced(model, series, out, tmp_path
     assert "--overwrite" in refusal(new, out, *named, code=64)
     fbnclass(new, out, *named, "--overwrite")
     assert predictions(out)["scan_in_training"].tolist() == [False, False]
-    assert len(table(only(out, "logs/superseded/predict/*/predictions.tsv"))) == 18
+    assert len(table(only(out, "predict/clinic_superseded-1/predictions.tsv"))) == 18
 
 
 def test_covariates_and_sites_come_from_the_new_labels(series, out, tmp_path):

@@ -84,6 +84,10 @@ def test_a_kill_at_any_moment_then_a_rerun(tmp_path, level, people, stride):
         out = shutil.copytree(tmp_path / "old", tmp_path / f"killed{step}")
         code = exit_code(start(data, out, *options, sabotage=partial(die_at, step)))
         fbnclass(data, out, *options)
+        if level == "group":
+            kept = only(out, "group/*_superseded-*")
+            assert tables_in(kept) == tables_in(only(tmp_path, "old/group/*"))
+            shutil.rmtree(kept)
         assert tables_in(out) == tables_in(tmp_path / "clean")
         if code != -signal.SIGKILL:
             break

@@ -10,6 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bids_app.evaluation import Analysis, evaluate
+from bids_app.outputs.analysis import AnalysisFolder
+from tests.evaluation.cohorts import strangers
 from tests.workflows.commands import (
     QUICK,
     exit_code,
@@ -23,6 +26,7 @@ from tests.workflows.commands import (
     times,
     write_series,
 )
+from tests.workflows.test_group import relabel
 
 PARTICIPANT = ("participant", "--no-reports")
 
@@ -59,6 +63,7 @@ def test_swapped_tables_of_one_size_and_date_are_read_again(series, out, tmp_pat
     for folder in (out, tmp_path / "clean"):
         for level in ("participant", "group"):
             fbnclass(series, folder, level, *QUICK)
+    shutil.rmtree(only(out, "group/*_superseded-1"))
     assert tables_in(out) == tables_in(tmp_path / "clean") != before
 
 
@@ -104,8 +109,54 @@ def test_a_second_dataset_at_the_same_path_keeps_the_firsts_analysis(series, out
     first = tables_in(only(out, "group/*"))
     shutil.rmtree(series)
     assert "are kept in" in fbnclass(write_series(series, seed=5), out, "group", *QUICK).log
-    assert tables_in(only(out, "logs/superseded/group/*")) == first
-    assert tables_in(only(out, "group/*")) != first
+    current, kept = sorted(out.glob("group/*"))
+    assert tables_in(kept) == first != tables_in(current)
+
+
+def test_corrected_labels_keep_the_earlier_analysis_usable(series, out):
+    command = (series, out, "group", *QUICK, "--analysis-name", "a")
+    folder, kept = out / "group" / "a", out / "group" / "a_superseded-1"
+    fbnclass(*command)
+    first = tables_in(folder)
+    fbnclass(*command, "--overwrite", "--nprocs", 1)
+    assert list(folder.parent.iterdir()) == [folder]
+
+    groups = table(series / "participants.tsv")["group"].tolist()
+    relabel(series, group=[groups[1], groups[0], *groups[2:]])
+    assert str(kept) in fbnclass(*command).log
+    fbnclass(*command)
+    assert sorted(folder.parent.iterdir()) == [folder, kept]
+    assert tables_in(kept) == first != tables_in(folder)
+    fbnclass(series, out, "predict", "--model", kept / "model-pc", "--no-reports")
+    fbnclass(series, out, "group", "--reports-only", "--analysis-name", kept.name)
+    assert (kept / "report.html").is_file()
+
+
+def die_before_the_report():
+    AnalysisFolder.replace_report = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("other_options", [(), ("--select", "none")])
+def test_an_analysis_without_its_report_is_not_finished(series, out, other_options):
+    command = (series, out, "group", *QUICK, "--nprocs", 1, "--analysis-name", "a")
+    folder = AnalysisFolder(out / "group" / "a")
+    assert exit_code(start(*command, sabotage=die_before_the_report)) == -signal.SIGKILL
+    first = tables_in(folder.path)
+    assert first and not folder.is_finished()
+    log = fbnclass(*command, *other_options).log
+    assert folder.is_finished() and ("completes it" in log) == (not other_options)
+    assert tables_in(max(out.glob("group/*"))) == first
+
+
+def test_saving_from_python_keeps_earlier_results_that_differ(tmp_path):
+    scans, labels = strangers(12)
+    analysis = Analysis(folds=3, repeats=1)
+    first = evaluate(scans, labels, analysis)
+    first.save(tmp_path / "a")
+    tables = tables_in(tmp_path / "a")
+    evaluate(scans, labels, analysis).save(tmp_path / "a", overwrite=True)
+    evaluate(scans[::-1], labels, analysis).save(tmp_path / "a", overwrite=True)
+    assert tables_in(only(tmp_path, "a_superseded-*")) == tables
 
 
 def test_another_datasets_options_are_not_inherited(series, out, tmp_path):
@@ -195,8 +246,11 @@ def test_a_killed_overwrite_leaves_one_whole_analysis(series, out, renames, surv
     job = start(*command, "thofc", "--overwrite", sabotage=partial(die_at_rename, renames))
     assert exit_code(job) == -signal.SIGKILL
     assert not folder.exists() or methods_in(folder) == {survivor}
-    assert "it stands" in fbnclass(*command, survivor).log
-    assert list(folder.parent.iterdir()) == [folder] and (folder / "notes.txt").exists()
+    outcome = "it stands" if survivor == "tangent" else "completes it"
+    assert outcome in fbnclass(*command, survivor).log
+    current, *kept = sorted(folder.parent.iterdir())
+    assert current == folder and (folder / "notes.txt").exists()
+    assert list(map(methods_in, kept)) == ([] if survivor == "tangent" else [{"tangent"}])
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_stored_analysis_that_is_run_again_in_place_is_kept(tree):
     record.write_text(record.read_text().replace('"/data"', json.dumps(str(DATA))))
     config = ("--config", FIRST / "settings.json", "--analysis-name", "first")
     fbnclass(DATA, tree, "group", "--no-reports", *config)
-    assert tables_in(only(tree, "logs/superseded/group/*")) == tables_in(FIRST)
+    assert tables_in(only(tree, "group/first_superseded-1")) == tables_in(FIRST)
     assert json.loads(record.read_text())["format_version"] == 2
 
 

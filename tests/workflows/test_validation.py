@@ -9,7 +9,18 @@ import pytest
 from sklearn import metrics as reference
 
 from bids_app.simulate.cohort import simulate_cohort
-from tests.workflows.commands import QUICK, exit_code, fbnclass, only, refusal, start, table
+from tests.workflows.commands import (
+    QUICK,
+    exit_code,
+    fbnclass,
+    latest,
+    only,
+    refusal,
+    start,
+    table,
+    tables_in,
+)
+from tests.workflows.test_group import relabel
 
 COHORT = simulate_cohort(72, regions=40, volumes=150, scans=2, sites=2, effect=0.6, seed=1)
 FIRST, SECOND = (
@@ -41,7 +52,7 @@ def predict(data, model, *options, reports=False):
     """What was logged and printed, and the folder."""
     out, quiet = data.with_name("out"), () if reports else ("--no-reports",)
     finished = fbnclass(data, out, "predict", "--model", model, *quiet, *options)
-    return finished, only(out, "predict/*")
+    return finished, latest(out, "predict/*")
 
 
 def test_new_people_are_scored_as_scikit_learn_scores_them(model, tmp_path):
@@ -123,6 +134,25 @@ def test_array_jobs_end_with_the_tables_of_one_job(model, tmp_path):
         assert only(tmp_path, f"array/predict/*/{name}").read_text() == (alone / name).read_text()
 
 
+def test_corrected_labels_keep_one_copy_of_the_earlier_validation(model, tmp_path):
+    rows = NEW.iloc[:8]
+    data = write(tmp_path / "new", rows)
+    folder = predict(data, model)[1]
+    first = tables_in(folder)
+    predict(data, model)
+    assert list(folder.parent.iterdir()) == [folder]
+
+    labels = table(data / "participants.tsv")
+    relabel(data, group=labels["group"].map({"control": "patient", "patient": "control"}))
+    command = (data, tmp_path / "out", "predict", "--model", model, "--no-reports")
+    for people in rows["participant_id"].to_numpy().reshape(2, 4):
+        fbnclass(*command, "--participant-label", *people)
+    kept = only(folder.parent, "*_superseded-*")
+    assert tables_in(kept) == first != tables_in(folder)
+    fbnclass(*command[:-1], "--reports-only", "--analysis-name", kept.name)
+    assert (kept / "report.html").is_file()
+
+
 def test_the_table_and_scores_follow_the_input(model, tmp_path):
     data = write(tmp_path / "new", NEW.iloc[:8])
     folder = predict(data, model)[1]
@@ -134,7 +164,7 @@ def test_the_table_and_scores_follow_the_input(model, tmp_path):
     first = (folder / "predictions.tsv").read_text()
     shutil.rmtree(data)
     predict(write(data, NEW.iloc[8:16], NEW["participant_id"][:8]), model)
-    kept = tmp_path.glob("out/logs/superseded/predict/*/predictions.tsv")
+    kept = tmp_path.glob("out/predict/*_superseded-*/predictions.tsv")
     assert first in [path.read_text() for path in kept]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bids_app.errors import NoInput
 from bids_app.outputs.analysis import AnalysisFolder
+from bids_app.outputs.dataset import SUPERSEDED
 from bids_app.outputs.files import write
 from bids_app.parallel import prepare_aside, run_prepared
 from bids_app.records.notice import log_result
@@ -38,7 +39,8 @@ def report(folder: AnalysisFolder, running: Running) -> int:
 
 def redraw(folder: AnalysisFolder, settings: Settings) -> int:
     """The analysis that the options name or, where they name none, every one."""
-    siblings = sorted(folder.path.parent.glob("*"))
+    # Superseded analyses come first, so that the last summary printed is a current one.
+    siblings = sorted(folder.path.parent.glob("*"), key=lambda p: (SUPERSEDED not in p.name, p))
     finished = [path for path in siblings if AnalysisFolder(path).record()]
     names_one = settings.typed & {*settings.options(), "analysis_name"}
     chosen = [path for path in finished if path == folder.path] if names_one else finished

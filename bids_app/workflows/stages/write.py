@@ -28,15 +28,8 @@ def write(
         **tables_and_models,
         **_cohort_network_files(evaluation, usable),
     }
-    scans = sorted(run.short_checksum for run in usable.runs)
-    # In a container every dataset has the same path, and so by default the same analysis name.
-    earlier_scans = set(folder.record().get("scans", ()))
-    is_same_data = 2 * len(earlier_scans.intersection(scans)) > len(earlier_scans)
-    is_replaceable = folder.record() and (is_same_data or settings.running.overwrite)
-    keep_old = (folder.path / SETTINGS).exists() and not is_replaceable
     about = evaluation.about | {"analysis": folder.path.name}
-    record = record | {"scans": scans, "about": about, "index": index}
-    folder.replace(files, record, keep_old=keep_old)
+    folder.replace(files, record | {"about": about, "index": index})
 
 
 def _cohort_network_files(evaluation: Evaluation, usable: UsableRuns) -> dict[str, Content]:
