@@ -191,6 +191,7 @@ def _exclusion(parser: Parser) -> None:
         ("--max-motion", "MM", "leave out runs that moved more mm or degrees (default: off)"),
     ):
         add.one(name, metavar, text, type=float)
+    add.switch("--keep-faulty", "keep runs that are frozen, misplaced or unlike the others")
 
 
 def _networks(parser: Parser) -> None:

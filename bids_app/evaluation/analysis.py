@@ -111,6 +111,7 @@ class Analysis:
     motion_column: str | None = None
     na_values: Sequence[str] = ()
     max_mean_fd: float = MAX_MEAN_FD
+    keep_faulty: bool = False
     match: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -150,6 +151,10 @@ class Analysis:
     @property
     def protocol(self) -> Protocol:
         return AS_PUBLISHED if self.as_published else RECOMMENDED
+
+    @property
+    def keeps_faulty(self) -> bool:
+        return self.keep_faulty or not self.protocol.finds_faults
 
     @property
     def label_options(self) -> LabelOptions:

@@ -9,6 +9,7 @@ from bids_app.evaluation.catalogue import DEFAULT_METHOD
 class Protocol:
     keeps_people_together: bool  # no split divides the scans of a person or a family
     screens_confounds: bool
+    finds_faults: bool  # and leaves out those runs
     refits_networks: bool  # a method that learns from a cohort sees only the training scans
     fills_missing_edges: bool  # with the training mean; otherwise they are 0
     balances_classes: bool
@@ -22,6 +23,7 @@ class Protocol:
 RECOMMENDED = Protocol(
     keeps_people_together=True,
     screens_confounds=True,
+    finds_faults=True,
     refits_networks=True,
     fills_missing_edges=True,
     balances_classes=True,
@@ -33,6 +35,7 @@ RECOMMENDED = Protocol(
 AS_PUBLISHED = Protocol(
     keeps_people_together=False,
     screens_confounds=False,
+    finds_faults=False,
     refits_networks=False,
     fills_missing_edges=False,
     balances_classes=False,

@@ -18,6 +18,7 @@ from bids_app.outputs.model import TrainingAtlas
 from bids_app.records.arrays import Floats
 from bids_app.records.exclusions import COLUMNS
 from bids_app.records.provenance import LabelsRecord, Provenance, software_and_date
+from bids_app.records.quality import RunRecord
 from bids_app.records.sample import Sample
 
 
@@ -71,6 +72,7 @@ class Study:
     quality: pd.DataFrame  # by sample: motion, repetition time and whatever else is known
     processing: list[str]  # by sample: the same text unless two were processed differently
     exclusions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
+    runs: list[list[RunRecord]] = field(default_factory=list)  # by sample; none for arrays
 
     def __len__(self) -> int:
         return len(self.scan_rows)

@@ -37,6 +37,7 @@ class SeriesSidecar(Sidecar, total=False):
     RepetitionTime: float
     CensoredVolumes: list[int]
     Quality: dict[str, float]
+    Faults: dict[str, str]  # by kind; absent from series that were saved before they were sought
     Parameters: SignalRecord
     NotApplied: dict[str, str]  # options, and why
     Notices: Sequence[str]

@@ -20,6 +20,9 @@ QUALITY_CAUSES = {  # by the `kind` of the error
     "length": "Too little data",
     "regions": "Too many regions missing",
     "windows": "Too short for the model's windows",
+    "frozen": "Signal frozen for much of the run",
+    "placement": "Image not aligned with the template",
+    "network": "Network unlike the cohort's",
 }
 COLUMNS = ["file", "participant_id", "reason", "true", "kind", "cause"]
 

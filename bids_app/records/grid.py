@@ -1,5 +1,6 @@
 """Where an image's voxels, or a CIFTI file's vertices and voxels, lie."""
 
+import re
 from dataclasses import dataclass
 from math import prod
 from typing import Self
@@ -7,6 +8,10 @@ from typing import Self
 import numpy as np
 
 from bids_app.records.arrays import Floats, Indices
+
+
+def is_adult_mni(space: str) -> bool:
+    return re.match(r"mni(?!pediatric|infant)", space, re.I) is not None
 
 
 @dataclass(frozen=True)

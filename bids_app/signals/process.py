@@ -14,6 +14,7 @@ from scipy.sparse import csr_array, vstack
 from bids_app.errors import Excluded
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.confounds import Confounds
+from bids_app.records.faults import frozen_faults
 from bids_app.records.grid import Grayordinates, Grid
 from bids_app.records.sample import Sample
 from bids_app.records.scan import Scan
@@ -43,6 +44,7 @@ def process_image(
     from bids_app.signals.dense import DenseSeries
     from bids_app.signals.extraction import extract
     from bids_app.signals.images import BoldImage, read_mask
+    from bids_app.signals.placement import placement_faults
 
     image = DenseSeries.open(scan.path) if scan.is_dense else BoldImage.open(scan.path)
     kept = uncensored(image.n_volumes)
@@ -53,18 +55,20 @@ def process_image(
     if isinstance(image, DenseSeries):
         grid, parts = None, [weights(image.grid) for weights in atlases]
         found = image.extract(csr_array(vstack(parts)), plan.kept)
+        faults = {}
     else:
         grid = replace(image.grid, space=scan.keys.get("space", UNNAMED_SPACE))
         parts = [weights(grid) for weights in atlases]
         mask = read_mask(scan.mask, grid) if scan.mask else None
         joined = csr_array(vstack(parts))
         found = extract(image, joined, mask=mask, kept=plan.kept, fwhm=signal.smoothing_fwhm)
+        faults = placement_faults(found.mean_image, mask, joined, grid)
     ends = np.cumsum([part.shape[0] for part in parts])[:-1]
     regions = zip(np.hsplit(found.series, ends), np.split(found.coverage, ends), strict=True)
     runs = (_where_covered(plan, series, share, limits.min_coverage) for series, share in regions)
     notices = _overridden(signal.tr, tr)
     runs = (replace(run, mean_image=found.mean_image, grid=grid, notices=notices) for run in runs)
-    return [_renumbered(run, kept) for run in runs]
+    return [_renumbered(replace(run, faults=faults | run.faults), kept) for run in runs]
 
 
 def process_series(
@@ -126,7 +130,8 @@ def _carry_out(plan: Plan, raw: Floats) -> Run:
             "constant or have missing values. Check this run's preprocessing.",
             kind="regions",
         )
-    return Run(**vars(plan), series=np.where(present, series, np.nan))
+    faults = frozen_faults(raw[plan.kept])  # cleaning would disguise a frozen stretch
+    return Run(**vars(plan), series=np.where(present, series, np.nan), faults=faults)
 
 
 def _overridden(typed: float | None, stated: float | None) -> tuple[str, ...]:

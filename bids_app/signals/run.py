@@ -1,11 +1,12 @@
 """One run's clean series, and the record of what was done to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict, cast
 
 import numpy as np
 
 from bids_app.records.arrays import Floats
+from bids_app.records.faults import Faults
 from bids_app.records.grid import Grid
 from bids_app.signals.denoising import FILTER_ORDER
 from bids_app.signals.plan import Plan
@@ -38,6 +39,7 @@ class Metadata(TypedDict, total=False):
     CensoredVolumes: list[int]
     DegreesOfFreedom: float
     Quality: dict[str, float]
+    Faults: Faults
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Run(Plan):
     mean_image: Floats | None = None
     grid: Grid | None = None
     notices: tuple[str, ...] = ()
+    faults: Faults = field(default_factory=dict)
 
     @property
     def metadata(self) -> Metadata:
@@ -69,6 +72,7 @@ class Run(Plan):
             "CensoredVolumes": np.setdiff1d(np.arange(self.n_volumes), self.kept).tolist(),
             "DegreesOfFreedom": self.quality.get("dof"),
             "Quality": self.quality,
+            "Faults": self.faults,
         }
         return cast(Metadata, {key: value for key, value in entries.items() if value is not None})
 

@@ -218,7 +218,7 @@ def _write_citation(recipe: Recipe, grids: Grids, about: Provenance) -> None:
 def _log_unused_options(settings: Settings) -> None:
     """Both levels are often given one list of options, so the group level's are no error here."""
     group_only = {*settings.options(["analysis"]), "analysis_name", "include"}
-    group_only -= {"method", "param", "max_mean_fd"}
+    group_only -= {"method", "param", "max_mean_fd", "keep_faulty"}
     if unused := sorted(settings.typed & group_only):
         log.info("Only the group level uses %s.", ", ".join(map(flag, unused)))
 

@@ -105,6 +105,7 @@ class Extraction:
     typed: frozenset[str]  # the options that the user gave
     overwrite: bool  # whether even another dataset's series may be replaced
     variant: Options  # non-default options, which set these series apart from their preset's
+    keeps_faulty: bool
 
 
 PROCESSING = ("selection", "regions", "signal", "exclusion")  # all that shapes the series
@@ -158,6 +159,7 @@ class Settings:
             typed=self.typed,
             overwrite=self.running.overwrite,
             variant=variant,
+            keeps_faulty=self.analysis.keeps_faulty,
         )
 
     def adopting(self, options: Mapping[str, object]) -> Self:

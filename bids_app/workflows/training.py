@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # These describe the new data, not the way that they are treated.
 OF_THE_DATA = (
     *("tr", "random_seed", "prevalence", "target", "include", "classes", "na_values"),
-    *("site_column", "motion_column", "group_column", "match"),
+    *("site_column", "motion_column", "group_column", "keep_faulty", "match"),
 )
 GROUP_ONLY = ("test_set", "subgroups", "clinical_predictors")
 

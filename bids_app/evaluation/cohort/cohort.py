@@ -26,7 +26,7 @@ class Cohort:
     """Its tables and arrays have a row for each sample, in one order."""
 
     # Our columns: `file`, those of WHO, `source_id`, `mean_fd`, `processing`, `scans` (how many
-    # were joined), and where known `group_id` and `target`.
+    # were joined), `runs` (their records), and where known `group_id` and `target`.
     labels: pd.DataFrame
     columns: pd.DataFrame  # the user's, as far as options name them
     quality: pd.DataFrame  # volumes, missing regions, runs, and whatever else is known

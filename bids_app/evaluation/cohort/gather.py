@@ -9,7 +9,14 @@ import pandas as pd
 from bids_app.errors import DataError, Excluded
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.groups import Groups
-from bids_app.evaluation.cohort.scans import Scans, check_regions, often_missing
+from bids_app.evaluation.cohort.scans import (
+    RunPlace,
+    Scans,
+    check_regions,
+    cut_off_runs,
+    often_missing,
+    with_runs,
+)
 from bids_app.evaluation.matching import Matching
 from bids_app.evaluation.study import Study
 from bids_app.labels.read import Labels
@@ -18,6 +25,7 @@ from bids_app.records.arrays import Mask
 from bids_app.records.exclusions import Exclusion, exclusion_table, log_exclusions
 from bids_app.records.motion import check_mean_fd
 from bids_app.records.notice import Notice
+from bids_app.records.quality import joined_quality
 from bids_app.records.sample import Sample
 
 
@@ -33,13 +41,16 @@ def gather_cohort(
     if not (study.atlases and len(cohort)):
         return cohort
 
-    samples = {name: [a.samples[row] for row in cohort.rows] for name, a in study.atlases.items()}
+    atlases = {}
+    for name, atlas in study.atlases.items():
+        unused = dropped[name] if dropped else np.zeros(len(atlas.regions), bool)
+        atlases[name] = Scans(atlas.samples, atlas.regions, unused).subset(cohort.rows)
+    cohort = replace(cohort, atlases=atlases)
+    if study.analysis.protocol.finds_faults:
+        cohort = _without_cut_off_runs(cohort)
     if dropped is None:
-        dropped = {name: often_missing(samples[name]) for name in samples}
-    atlases = {
-        name: Scans(samples[name], atlas.regions, dropped[name]).without(dropped[name])
-        for name, atlas in study.atlases.items()
-    }
+        dropped = {name: often_missing(scans.samples) for name, scans in cohort.atlases.items()}
+    atlases = {name: scans.without(dropped[name]) for name, scans in cohort.atlases.items()}
     cohort = _with_censoring(cohort.with_scans(atlases))
 
     def check_every_atlas(row: int) -> None:
@@ -79,6 +90,19 @@ def exclude(cohort: Cohort, reasons: dict[int, Exclusion], *, quietly: bool = Fa
     return replace(kept, exclusions=pd.concat([cohort.exclusions, lost], ignore_index=True))
 
 
+def exclude_runs(cohort: Cohort, reasons: Mapping[RunPlace, Exclusion]) -> Cohort:
+    """A sample keeps its other runs, and goes only if it has none."""
+    emptied = {}
+    for row in sorted({row for row, _ in reasons}):
+        places = range(len(cohort.scans.samples[row].runs))
+        lost = {place: reasons[row, place] for place in places if (row, place) in reasons}
+        if len(lost) == len(places):
+            emptied[row] = lost.pop(0)
+        if lost:
+            cohort = _without_runs(cohort, row, lost)
+    return exclude(cohort, emptied)
+
+
 def require_someone(cohort: Cohort) -> None:
     if not len(cohort):
         raise DataError(
@@ -98,12 +122,55 @@ def dropped_region_notices(cohort: Cohort) -> list[Notice]:
     ]
 
 
+def _without_cut_off_runs(cohort: Cohort) -> Cohort:
+    for name in cohort.atlases:
+        scans = cohort.atlases[name]
+        if len(scans.run_places) > len(cohort):
+            errors = cut_off_runs(scans).items()
+            cohort = exclude_runs(cohort, {run: Exclusion.for_quality(why) for run, why in errors})
+    return cohort
+
+
+def _without_runs(cohort: Cohort, row: int, reasons: dict[int, Exclusion]) -> Cohort:
+    """Without some runs of one sample, whose name and figures become those of its other runs."""
+    labels, quality = cohort.labels.copy(), cohort.quality.copy()
+    records = labels["runs"][row]
+    places = range(len(cohort.scans.samples[row].runs))
+    kept = [place for place in places if place not in reasons]
+    files = [run.file for run in records] or [f"{labels['file'][row]}, run {n + 1}" for n in places]
+    runs = labels.iloc[[row] * len(files)].reset_index(drop=True).assign(file=files)
+    lost = exclusion_table(runs, reasons).assign(scans=1)
+    log_exclusions(lost)
+
+    if records:
+        records = [records[place] for place in kept]
+        labels["runs"] = [
+            records if i == row else others for i, others in enumerate(labels["runs"])
+        ]
+        labels.loc[row, "file"] = ", ".join(run.file for run in records)
+        labels.loc[row, "scans"] = len(records)
+        for name, value in joined_quality(records).items():
+            table = labels if name == "mean_fd" else quality
+            if name in table:
+                table[name] = table[name].mask(table.index == row, value)
+    atlases = {}
+    for name, scans in cohort.atlases.items():
+        samples = list(scans.samples)
+        samples[row] = with_runs(samples[row], kept)
+        atlases[name] = replace(scans, samples=samples)
+    exclusions = pd.concat([cohort.exclusions, lost], ignore_index=True)
+    return replace(cohort, labels=labels, quality=quality, exclusions=exclusions).with_scans(
+        atlases
+    )
+
+
 def _labelled(study: Study, labels: Labels) -> Cohort:
     table = study.sample_labels(labels)
     rows = table.index.to_numpy()
     first_scans = [study.scan_rows[row][0] for row in rows]
     quality = study.quality.iloc[rows].reset_index(drop=True)
     table = table.assign(processing=[study.processing[row] for row in rows]).reset_index(drop=True)
+    table["runs"] = [study.runs[row] if study.runs else [] for row in rows]
     if "mean_fd" in quality:  # a scan's own figure comes before that of the labels
         table["mean_fd"] = quality.pop("mean_fd").fillna(table["mean_fd"])
 

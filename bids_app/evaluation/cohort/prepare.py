@@ -7,6 +7,7 @@ import pandas as pd
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.analysis import Analysis, check_prevalence
 from bids_app.evaluation.cohort.cohort import Cohort
+from bids_app.evaluation.cohort.faults import without_faulty_runs
 from bids_app.evaluation.cohort.gather import dropped_region_notices, gather_cohort, require_someone
 from bids_app.evaluation.cohort.groups import Groups
 from bids_app.evaluation.cohort.matched_on import is_target_site, matching_of
@@ -20,16 +21,15 @@ from bids_app.formats.tables import fold
 def labelled_cohort(study: Study, analysis: Analysis) -> Cohort:
     """Those who have their labels and pass the quality limits. This takes no long work."""
     cohort = gather_cohort(study, study.read_labels(analysis.label_options, True))
-    require_someone(cohort)
-    cohort = _with_present_classes(cohort, analysis)
-    _check_named_columns(cohort, analysis)
-    if cohort.atlases:  # images that have yet to be read may give the motion
-        _check_adjustable(cohort, analysis)
+    cohort = _checked(cohort, analysis)
     return _without_target_site(cohort, analysis).noting(*dropped_region_notices(cohort))
 
 
 def screened_cohort(cohort: Cohort, analysis: Analysis) -> Cohort:
-    """With confounds evened out, refused or matched, and related scans found."""
+    """Without faulty runs, with confounds evened out, refused or matched, and relatives found."""
+    if not analysis.keeps_faulty:
+        sound = without_faulty_runs(cohort)
+        cohort = _checked(sound, analysis) if len(sound) < len(cohort) else sound
     if analysis.protocol.screens_confounds:
         cohort = equalise(cohort, analysis.target)
         confounds = screen_confounds(cohort, analysis.target, harmless_figures(analysis))
@@ -43,6 +43,16 @@ def with_related_scans(cohort: Cohort, analysis: Analysis) -> Cohort:
         return cohort
     scans = cohort.scans if cohort.atlases else None
     return replace(cohort, groups=Groups.find(cohort.labels, scans, cohort.groups.column))
+
+
+def _checked(cohort: Cohort, analysis: Analysis) -> Cohort:
+    """Refuse a cohort that the exclusions have left unfit for this analysis."""
+    require_someone(cohort)
+    cohort = _with_present_classes(cohort, analysis)
+    _check_named_columns(cohort, analysis)
+    if cohort.atlases:  # images that have yet to be read may give the motion
+        _check_adjustable(cohort, analysis)
+    return cohort
 
 
 def _with_present_classes(cohort: Cohort, analysis: Analysis) -> Cohort:

@@ -23,6 +23,8 @@ MOST_REGIONS_MISSING = 0.2  # a sample that lacks more of the other regions is e
 MOST_FINGERPRINT_REGIONS = 450
 ENOUGH_FINGERPRINT_REGIONS = 200
 
+RunPlace = tuple[int, int]  # a sample's row, and the run's place in that sample
+
 
 @dataclass(frozen=True, eq=False)
 class Scans:
@@ -47,6 +49,16 @@ class Scans:
         """How many of the regions that are analysed each sample lacks."""
         return np.array([sample.missing[~self.dropped].sum() for sample in self.samples], int)
 
+    @property
+    def run_places(self) -> list[RunPlace]:
+        counts = (len(sample.runs) for sample in self.samples)
+        return [(row, run) for row, count in enumerate(counts) for run in range(count)]
+
+    @cached_property
+    def single_runs(self) -> list[Sample]:
+        """Every run as a sample of its own, in the order of `run_places`."""
+        return [with_runs(self.samples[row], [run]) for row, run in self.run_places]
+
     def subset(self, rows: Indices) -> Self:
         return replace(self, samples=[self.samples[row] for row in rows])
 
@@ -69,6 +81,35 @@ class Scans:
             method = ReadyMade()
         (step,) = method.fit_grid(samples, [method.point], [np.arange(len(samples))])
         return packed(step)
+
+
+def with_runs(sample: Sample, places: Sequence[int]) -> Sample:
+    if len(places) == len(sample.runs):
+        return sample
+    runs = tuple(sample.runs[place] for place in places)
+    return replace(sample, runs=runs, kept=tuple(sample.kept[place] for place in places))
+
+
+def cut_off_runs(scans: Scans) -> dict[RunPlace, Excluded]:
+    """The runs that lack too many regions, in samples that have a run that does not.
+
+    A region that one run lacks is missing from its whole sample, so it would spoil the others.
+    """
+    missing_by_run: list[list[Mask]] = [[] for _ in scans.samples]
+    for (row, _), run in zip(scans.run_places, scans.single_runs, strict=True):
+        missing_by_run[row].append(run.missing)
+    never_seen = [np.all(missing, axis=0) for missing in missing_by_run]
+    ignored = scans.dropped | (np.mean(never_seen, axis=0) > MOST_SAMPLES_MISSING)
+    if ignored.all():
+        return {}
+    errors = {}
+    for place, run in zip(scans.run_places, scans.single_runs, strict=True):
+        try:
+            check_regions(run, ignored)
+        except Excluded as error:
+            errors[place] = error
+    rows_with_good_run = {row for row, run in scans.run_places if (row, run) not in errors}
+    return {place: error for place, error in errors.items() if place[0] in rows_with_good_run}
 
 
 def often_missing(samples: Sequence[Sample]) -> Mask:

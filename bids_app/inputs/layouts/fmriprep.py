@@ -15,6 +15,7 @@ from bids_app.inputs.found import Listing, contents, generated_by, subfolders
 from bids_app.inputs.names import parse_entities
 from bids_app.inputs.options import Selection
 from bids_app.inputs.selection import pick_participants, select
+from bids_app.records.grid import is_adult_mni
 from bids_app.records.scan import Scan
 
 # In these three, the last alternative is the name that fMRIPrep used before version 1.2.
@@ -237,7 +238,7 @@ def _requested_space(
             f"Spaces found: {_describe_spaces(scans)}.",
             option="space",
         )
-    if not _is_adult_mni(space) and space.lower() != CIFTI_SPACE.lower():
+    if not is_adult_mni(space) and space.lower() != CIFTI_SPACE.lower():
         notices.append(f"{space} is not adult MNI space, which the built-in atlases are in.")
     return wanted
 
@@ -247,7 +248,7 @@ def _default_space(root: Path, runs: list[list[Scan]], notices: list[str]) -> st
     run_counts: Counter[str] = Counter()
     for run in runs:
         spaces = {_space_of(scan) for scan in run if VOLUME_BOLD.search(scan.path.name)}
-        run_counts.update(filter(_is_adult_mni, spaces))
+        run_counts.update(filter(is_adult_mni, spaces))
     if not run_counts:
         scans = [scan for run in runs for scan in run]
         if any(_is_image_in(scan, {"space": CIFTI_SPACE}) for scan in scans):
@@ -263,10 +264,6 @@ def _default_space(root: Path, runs: list[list[Scan]], notices: list[str]) -> st
     if len(available) > 1:
         notices.append(f"Using space {space}. Use --space to choose from {', '.join(available)}.")
     return space
-
-
-def _is_adult_mni(space: str) -> bool:
-    return re.match(r"mni(?!pediatric|infant)", space, re.I) is not None
 
 
 def _choose_image(run_files: list[Scan], wanted: dict[str, str]) -> tuple[Scan, str | None]:

@@ -12,6 +12,7 @@ from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.evaluation.study import AtlasSamples, Origin, Study
 from bids_app.outputs.model import TrainingAtlas
 from bids_app.parallel import run_tasks
+from bids_app.records.quality import RunRecord, joined_quality
 from bids_app.workflows.exclusions import grouped, left_out_table
 from bids_app.workflows.reuse import content_checksum
 from bids_app.workflows.series import Extracted, load_sample
@@ -19,16 +20,16 @@ from bids_app.workflows.settings import Settings
 from bids_app.workflows.stages.find import Inventory, sample_key
 from bids_app.workflows.stages.limits import UsableRuns
 
-AVERAGED = ("mean_", "tr", "voxel_size")  # how the names of such quality figures begin
-
 
 def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
     inventory, samples = usable.plan.inventory, usable.samples
     assert inventory.read_labels
-    first_files = [
-        (run.scan.path.relative_to(inventory.found.root).as_posix(), run.short_checksum)
-        for run, *_ in samples
-    ]
+
+    def file_of(run: Extracted) -> str:
+        return run.scan.path.relative_to(inventory.found.root).as_posix()
+
+    first_files = [(file_of(run), run.short_checksum) for run, *_ in samples]
+    records = [[RunRecord(file_of(run), _run_quality(run)) for run in runs] for runs in samples]
     return Study(
         atlases={name: _atlas_samples(runs) for name, runs in usable.by_atlas.items()},
         scan_rows=[[inventory.label_rows[run.scan] for run in runs] for runs in samples],
@@ -41,9 +42,10 @@ def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
             holds_file=partial(_holds_file, settings.input_dir, settings.output_dir),
         ),
         analysis=settings.analysis,
-        quality=_quality(usable),
+        quality=_quality(records, usable),
         processing=[_processing(runs, inventory) for runs in samples],
         exclusions=usable.exclusions,
+        runs=records,
     )
 
 
@@ -92,31 +94,11 @@ def _processing(runs: Sequence[Extracted], inventory: Inventory) -> str:
     return "; ".join([*source, " | ".join(treatments)])
 
 
-def _quality(usable: UsableRuns) -> pd.DataFrame:
-    table = pd.DataFrame(map(_joined_quality, usable.samples))
+def _quality(records: Sequence[Sequence[RunRecord]], usable: UsableRuns) -> pd.DataFrame:
+    table = pd.DataFrame(map(joined_quality, records))
     was_censored = "fd_thresh" in usable.about["signal"] or np.any(table.get("censored_volumes"))
     # Otherwise an earlier tool may have censored volumes, and a count of 0 would be a guess.
     return table if was_censored else table.drop(columns=table.filter(like="censored").columns)
-
-
-def _joined_quality(runs: Sequence[Extracted]) -> dict[str, float]:
-    """Of each figure that all the runs have: the largest, the mean over volumes, or the sum."""
-    figures = [_run_quality(run) for run in runs]
-    volumes = [of_run.get("volumes", 1) for of_run in figures]
-    joined = {}
-    for name in figures[0]:
-        if not all(name in of_run for of_run in figures):
-            continue
-        values = [of_run[name] for of_run in figures]
-        if name.startswith(AVERAGED):
-            is_constant = len(set(values)) == 1
-            joined[name] = values[0] if is_constant else float(np.average(values, weights=volumes))
-        else:
-            joined[name] = max(values) if name.startswith("max_") else sum(values)
-    if "censored_volumes" in joined:
-        censored = joined["censored_volumes"]
-        joined["censored_share"] = censored / (censored + joined["volumes"])
-    return joined
 
 
 def _run_quality(run: Extracted) -> dict[str, float]:

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from bids_app.errors import Excluded
+from bids_app.errors import Excluded, counted
 from bids_app.records.exclusions import log_exclusions
+from bids_app.records.faults import fault_error
 from bids_app.records.provenance import AtlasRecord, Provenance, software_and_date
 from bids_app.signals.exclusion import apply_limits
 from bids_app.signals.options import ExclusionOptions
@@ -102,6 +103,13 @@ def _within_limits(series: StudySeries, limits: ExclusionOptions) -> UsableRuns:
     check_options(outcomes)
     runs = [outcome for outcome in outcomes if isinstance(outcome, Extracted)]
     left_out = [outcome for outcome in outcomes if isinstance(outcome, LeftOut)]
+    unchecked = [run for run in runs if run.scan.kind == "image" and "Faults" not in run.sidecar]
+    if unchecked and not plan.recipe.options.keeps_faulty:
+        log.info(
+            "An earlier version saved the series of %s, without checking whether they are frozen "
+            "or misplaced. To check them, use a new OUTPUT_DIR.",
+            counted(len(unchecked), "image"),
+        )
 
     applied = describe_processing(runs, plan.recipe.options)
     for notice in applied["notices"]:
@@ -123,6 +131,9 @@ def _judged(run: Extracted, plan: Plan, limits: ExclusionOptions) -> Outcome:
         quality = {"mean_fd": inventory.spare_motion[run.scan]} | quality
     if run.scan in inventory.stated_motion:
         quality = quality | {"mean_fd": inventory.stated_motion[run.scan]}
+    faults = {} if plan.recipe.options.keeps_faulty else run.sidecar.get("Faults", {})
+    for kind, reason in faults.items():
+        return LeftOut.because(run.scan, fault_error(kind, reason))
     try:
         _, unjudged = apply_limits(quality, limits)
     except Excluded as error:
