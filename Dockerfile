@@ -28,7 +28,7 @@ RUN python3 -c "import compileall, re, sysconfig; \
 compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=re.compile('/(tests?|idlelib)/'))"
 COPY --from=application /opt/fbnclass /opt/fbnclass
 
-ARG VERSION=0.2.0
+ARG VERSION=0.3.0
 ARG REVISION=unknown
 # Singularity brings the user's home and environment along: keep their Python packages out.
 ENV PATH=/opt/fbnclass/bin:$PATH \

@@ -22,7 +22,7 @@ jobs:
           name: Build the image
           command: >-
             docker build --platform linux/amd64 --build-arg REVISION="$CIRCLE_SHA1"
-            --tag fbnclass:0.2.0 .
+            --tag fbnclass:0.3.0 .
       - run:
           name: Run it on simulated data
           command: |
@@ -31,16 +31,16 @@ jobs:
               docker run --rm --network none --read-only --user "$(id -u):$(id -g)" \
                 --volume "$PWD/demo:/demo" "$@"
             }
-            run --entrypoint fbnclass-simulate fbnclass:0.2.0 /demo/fmriprep
-            run fbnclass:0.2.0 /demo/fmriprep /demo/out participant --method sr
-            run fbnclass:0.2.0 /demo/fmriprep /demo/out group --method sr --analysis-name demo
+            run --entrypoint fbnclass-simulate fbnclass:0.3.0 /demo/fmriprep
+            run fbnclass:0.3.0 /demo/fmriprep /demo/out participant --method sr
+            run fbnclass:0.3.0 /demo/fmriprep /demo/out group --method sr --analysis-name demo
       - store_artifacts:
           path: demo/out/group/demo/report.html
           destination: report.html
       - when:
           condition: << pipeline.git.tag >>
           steps:
-            - run: docker save --output fbnclass.tar fbnclass:0.2.0
+            - run: docker save --output fbnclass.tar fbnclass:0.3.0
             - persist_to_workspace:
                 root: .
                 paths: [fbnclass.tar]

@@ -26,7 +26,7 @@ from bids_app.evaluation.cohort.matched_on import matching_of
 from bids_app.evaluation.cohort.scans import refuse_copies
 from bids_app.evaluation.cohort.screening.confounds import UNSHAPED_BY_GAPS, screen_confounds
 from bids_app.evaluation.cohort.screening.equalise import equalise
-from bids_app.evaluation.matching import Matching
+from bids_app.evaluation.matching import FEWEST_COMPARABLE, Matching
 from bids_app.evaluation.model import Model
 from bids_app.evaluation.models.overlap import (
     RELATED,
@@ -223,6 +223,9 @@ def _matched(cohort: Cohort, analysis: Analysis, model: Model) -> Cohort:
     """Predictions that an earlier version stored have none of the user's columns."""
     if cohort.labels["target"].nunique() < 2:
         return cohort
+    if len(cohort) < 2 * FEWEST_COMPARABLE:  # a clinic's few patients must not be refused
+        text = f"The scores are not matched: that needs {2 * FEWEST_COMPARABLE} scans or more."
+        return cohort.noting(Notice("too_few_to_match", text))
     covariates = [name for name in model.covariates if name in cohort.columns]
     matching = matching_of(cohort, replace(analysis, covariates=covariates))
     matching.check(cohort.truth, np.arange(len(cohort)), analysis.target)

@@ -74,7 +74,7 @@ def test_what_series_show_is_refused_or_if_partly_tied_gets_a_baseline(name):
     change, remedy = OF_SERIES[name]
     with pytest.raises(DataError, match=f"hardly any overlap.*{remedy}"):
         checked(where(SICK, change))
-    assert auc(default_run(where(PARTLY, change), LABELS), f"baseline-{name}") > 0.65
+    assert auc(default_run(where(PARTLY, change), LABELS, match="none"), f"baseline-{name}") > 0.65
 
 
 @pytest.mark.parametrize(("active", "size", "conditions"), [(18, 1, 1), (30, 1.5, 1), (10, 2, 3)])
@@ -131,7 +131,7 @@ def test_what_is_stated_is_refused_or_if_partly_tied_gets_a_baseline(column, val
     def study(rows):
         return stating(**{column: np.array(values)[rows * 1]})
 
-    with pytest.raises(DataError, match="class 'control' and of class 'patient' differ"):
+    with pytest.raises(DataError, match=r"and of class 'patient' differ|confounded with site"):
         checked(study(SICK))
     assert auc(default_run(study(PARTLY), LABELS), f"baseline-{name}") > 0.65
     checked(study(SICK), as_published=True)
@@ -266,7 +266,7 @@ def test_a_covariate_is_not_read_from_the_zeros_of_a_sparse_network(adjust):
     age = np.random.default_rng(0).normal(40, 4, 60)
     labels = LABELS.assign(age=age + 12 * SICK, site=SICK ^ (np.arange(60) % 20 < 2))
     sparse = [np.where(r > 0.65, r, 0) for r in map(correlations, SCANS)]
-    options = {"methods": "matrices", "folds": 5} | adjust
+    options = {"methods": "matrices", "folds": 5, "match": "none"} | adjust
     for classifier in "forest", "bayes":
         with pytest.raises(DataError, match="covariate or site"):
             default_run(sparse, labels, classifier=classifier, **options)

@@ -61,24 +61,35 @@ def planted(seed, patients, controls, shifted, by, width=1225):
     ],
     ids=str,
 )
-def test_the_dense_model_is_a_plain_ridge_loop(size, options):
+@pytest.mark.parametrize("match", [(), "none"])
+def test_the_dense_model_is_a_plain_ridge_loop(size, options, match):
     cohort = simulate_cohort(**{"participants": 33, "regions": 14, "sites": 4} | size)
-    options = {"methods": "logeuclid", "classifier": "dense", "repeats": 1} | options
+    options = {
+        "methods": "logeuclid",
+        "classifier": "dense",
+        "repeats": 1,
+        "match": match,
+    } | options
     study = prepare(cohort.series, cohort.labels, **options)
     cv, winners, features = study.cv, find(study).search.winners, features_of(cohort)
     for place, fold in list(cv.splits.items())[:3]:
         rows, splits = inner_splits(cv, fold)
-        inner, test = plain_dense(
-            features, cv.targets.T, nuisance_of(study).covariates, rows, splits, fold.test
-        )
-        np.testing.assert_allclose(winners[place].inner, inner, atol=1e-5)
-        np.testing.assert_allclose(winners[place].test, test, atol=1e-5)
+        targets, trial = cv.targets.T.copy(), winners[place]
+        if cv.confounds is not None:
+            fit = LinearRegression().fit(cv.confounds[rows], targets[rows])
+            targets[rows] -= fit.predict(cv.confounds[rows]) - targets[rows].mean(axis=0)
+        covariates = nuisance_of(study).covariates
+        inner, test = plain_dense(features, targets, covariates, rows, splits, fold.test)
+        if not cv.n_classes:
+            test += trial.baseline - targets[rows].mean()
+        np.testing.assert_allclose(trial.inner, inner, atol=1e-5)
+        np.testing.assert_allclose(trial.test, test, atol=1e-5)
 
 
 def test_a_covariate_level_that_only_the_held_out_site_has_gets_the_average_adjustment():
     cohort = simulate_cohort(32, regions=14, sites=4)
     options = {"methods": "logeuclid", "classifier": "dense", "covariates": ["site"], "cv": "site"}
-    study = prepare(cohort.series, cohort.labels, **options)
+    study = prepare(cohort.series, cohort.labels, match="none", **options)
     cv, features, ours = study.cv, features_of(cohort), find(study).search.winners[FIRST].test[:, 0]
     test, sites = cv.samples.sites == 0, nuisance_of(study).covariates
     left = features - LinearRegression().fit(sites[~test], features[~test]).predict(sites)
@@ -156,7 +167,9 @@ def test_with_many_samples_the_curve_of_three_classes_is_the_true_posterior():
     scores = 1.5 * np.eye(3)[truth] + random.normal(size=(30_000, 3))
     posterior = np.exp(1.5 * scores) / np.exp(1.5 * scores).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(
-        Calibration.through(truth, scores).probabilities(scores), posterior, atol=0.03
+        Calibration.through(truth, scores, None, is_cut=False).probabilities(scores),
+        posterior,
+        atol=0.03,
     )
 
 

@@ -77,7 +77,8 @@ def test_a_held_out_persons_data_and_label_change_nothing_in_their_fold(options)
     first, second = before.search.winners[FIRST], after.search.winners[FIRST]
     assert first.candidate == second.candidate
     np.testing.assert_allclose(first.inner, second.inner, atol=1e-5)
-    np.testing.assert_allclose(first.threshold, second.threshold, rtol=1e-4, atol=1e-6)
+    for before_part, after_part in zip(first.threshold, second.threshold, strict=True):
+        np.testing.assert_allclose(before_part, after_part, rtol=1e-4, atol=1e-6)
     if cv.n_classes:
         train = cv.splits[FIRST].train
         curves = (np.hstack(trial.calibration(cv, train)) for trial in (first, second))
@@ -145,7 +146,8 @@ def test_a_signal_that_is_only_site_is_exposed():
     labels = people(np.where(patient, "patient", "control"), site=sites)
     options = {"methods": "matrices", "select": "none", "classifier": "ridge", "repeats": 1}
 
-    mixed = run(as_networks(features), labels, folds=5, permutations=19, **options)
+    assert score(run(as_networks(features), labels, folds=5, **options), "matrices") < 0.6
+    mixed = run(as_networks(features), labels, folds=5, permutations=19, match="none", **options)
     assert score(mixed, "matrices") > 0.8
     assert score(mixed, "baseline-site") >= score(mixed, "matrices")
     assert score(mixed, "matrices", "within_site_auc") < 0.65

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from bids_app.evaluation.scores import decide, headline
+from bids_app.evaluation.scores import decide, headline, regression_headline
 
 
 def test_ties_go_to_the_earlier_class():
@@ -47,5 +47,5 @@ def test_regression_equals_scikit_learns():
     truth = generator.normal(50, 10, 80)
     predicted = truth + generator.normal(2, 8, 80)
     expected = metrics.r2_score(truth, predicted), -metrics.mean_absolute_error(truth, predicted)
-    assert headline(truth, predicted[:, None]) == pytest.approx(expected)
-    assert headline(np.full(3, 0.1), np.ones((3, 1))) == pytest.approx((0, -0.9))
+    assert regression_headline(truth, predicted, None, None) == pytest.approx(expected)
+    assert regression_headline(np.full(3, 0.1), np.ones(3), None, None) == pytest.approx((0, -0.9))

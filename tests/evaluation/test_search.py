@@ -32,7 +32,9 @@ from tests.evaluation.studies import as_networks, find, people, prepare, run, sc
 def test_nested_search_predicts_as_a_plain_loop_does(size, options):
     cohort = simulate_cohort(**{"participants": 35, "regions": 24, "sites": 4} | size, effect=0.5)
     params = {"sr.lambda": [0.05, 0.3], "lasso.alpha": [0.03, 0.15]}
-    study = prepare(cohort.series, cohort.labels, methods=["sr"], params=params, **options)
+    study = prepare(
+        cohort.series, cohort.labels, methods=["sr"], params=params, match="none", **options
+    )
     cv, samples = study.cv, study.cohort.scans.samples
     steps = sorted(
         SR().fit_grid(samples, study.candidate_sets[-1].grid, []), key=lambda step: step.point
@@ -147,7 +149,9 @@ def test_results_depend_neither_on_the_workers_nor_on_the_order_of_the_rows():
 
 def test_best_and_ensemble_follow_the_inner_scores():
     cohort = simulate_cohort(36, regions=20, sites=4, effect=0.6)
-    study = prepare(cohort.series, cohort.labels, methods=["pc", "partial"], cv="site")
+    study = prepare(
+        cohort.series, cohort.labels, methods=["pc", "partial"], cv="site", match="none"
+    )
     results = study.run().results
     predictions = results.predictions
     alone = results.metrics.set_index("method")["balanced_accuracy"][["pc", "partial"]]

@@ -84,8 +84,13 @@ def assert_metrics_match(page, metrics):
     rows = table(page, "metrics")
     if part(page, "more_metrics") is not None:
         rows = [a | b for a, b in zip(rows, table(page, "more_metrics"), strict=True)]
-    assert len(rows) == len(metrics)
     names = {label(name): name for name in metrics.index}
+    pooled = table(page, "pooled_metrics") if part(page, "pooled_metrics") is not None else []
+    assert {text(row["Method"]) for row in (*rows, *pooled)} == set(names)
+    for row in pooled:
+        saved = metrics.loc[names[text(row["Method"])]]
+        column, name = ("Pooled R²", "pooled_r2") if "r2" in saved else ("Pooled AUC", "pooled_auc")
+        assert_shows(text(row[column]), saved[[name, f"{name}_low", f"{name}_high"]])
     for row in rows:
         saved = metrics.loc[names[text(row["Method"])]]
         for column, name in COLUMNS.items():

@@ -18,9 +18,10 @@ def calm():
     methods = {name: method | counts for name, method in results.summary["methods"].items()}
     metrics = results.metrics.assign(within_site_auc=results.metrics["auc"])
     metrics.loc[metrics["method"].str.startswith("baseline"), "balanced_accuracy_low"] = 0.3
+    unmatched = {"on": [], "pooled_rows": []}
     return replace(
         results,
-        summary=results.summary | {"methods": methods, "notices": []},
+        summary=results.summary | {"methods": methods, "notices": [], "matching": unmatched},
         metrics=metrics,
         quality=results.quality.assign(mean_fd=0.1),
         sensitivity=results.sensitivity.assign(score=0.7),

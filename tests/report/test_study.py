@@ -40,9 +40,9 @@ def test_added_value_quotes_the_test_against_the_clinical_predictors(page):
 
 def test_clinical_predictors_that_work_are_no_confound():
     metrics = studies.whole().metrics.assign(balanced_accuracy_low=0.6)
-    titles = [
-        c.title for c in concerns.raised(Findings(replace(studies.whole(), metrics=metrics), {}))
-    ]
+    summary = studies.whole().summary | {"matching": {"on": [], "pooled_rows": []}}
+    results = replace(studies.whole(), metrics=metrics, summary=summary)
+    titles = [concern.title for concern in concerns.raised(Findings(results, {}))]
     assert "motion alone" in str(titles) and "clinical" not in str(titles)
 
 

@@ -262,8 +262,9 @@ def test_a_missing_or_an_empty_folder(tmp_path, out):
 
 def test_the_terminal_gives_the_row_to_report_its_model_and_the_warnings(series, out):
     groups = list(table(series / "participants.tsv")["group"])
-    relabel(series, site=groups[1::-1] + groups[2:])  # a complete tie would be refused
-    printed = fbnclass(series, out, "group", "--method", "pc", "partial", *QUICK).printed
+    relabel(series, site=groups[1::-1] + groups[2:])
+    options = ("--method", "pc", "partial", "--match", "none")
+    printed = fbnclass(series, out, "group", *options, *QUICK).printed
     summary = json.loads(next(out.glob("group/*/metrics.json")).read_text())
     assert "Report the row 'ensemble'" in printed and "use model-ensemble" in printed
     assert f"'best' is model-{summary['best_method']}." in printed

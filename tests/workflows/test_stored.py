@@ -99,7 +99,7 @@ def test_a_stored_analysis_that_is_run_again_in_place_is_kept(tree):
     config = ("--config", FIRST / "settings.json", "--analysis-name", "first")
     fbnclass(DATA, tree, "group", "--no-reports", *config)
     assert tables_in(only(tree, "group/first_superseded-1")) == tables_in(FIRST)
-    assert json.loads(record.read_text())["format_version"] == 2
+    assert json.loads(record.read_text())["format_version"] == 3
 
 
 def test_stored_predictions_join_the_table_of_new_ones(tree):
