@@ -9,18 +9,20 @@ The regression is our own because every training set of every permutation needs 
 scikit-learn's takes several times as long.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import chdtrc, softmax
+from scipy.special import chdtrc
 
-from bids_app.records.arrays import Floats, Indices
+from bids_app.records.arrays import Floats, Indices, Mask
 
 # This penalty on the standardised confounds keeps their coefficients finite where one separates the
 # classes. Elsewhere it leaves the classes' means apart by about 0.01 SD or less.
 PENALTY = 0.1
 MAX_NEWTON_STEPS = 50
+TOLERANCE = 1e-5  # on the gradient, which is the weight by which the classes are out of balance
 
 
 class Overlap(NamedTuple):
@@ -36,7 +38,9 @@ def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overla
     sites = np.unique(sites, return_inverse=True)[1]
     has_class = np.zeros((sites.max() + 1, len(sizes)), bool)
     has_class[sites, truth] = True
-    class_sets, set_of_site = np.unique(has_class, axis=0, return_inverse=True)
+    bits = has_class @ (1 << np.arange(len(sizes)))  # a bit for each class that a site has
+    _, first_sites, set_of_site = np.unique(bits, return_index=True, return_inverse=True)
+    class_sets = has_class[first_sites]
     strata = set_of_site[sites]
 
     weights = np.zeros(len(truth))
@@ -44,11 +48,11 @@ def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overla
     for stratum in np.flatnonzero(class_sets.sum(axis=1) > 1):
         rows = np.flatnonzero(strata == stratum)
         classes = np.flatnonzero(class_sets[stratum])
-        is_own = truth[rows, None] == classes
+        is_own = classes[:, None] == truth[rows]
         probabilities = _class_probabilities(is_own, sites[rows], confounds[rows])
-        own_probability[rows] = probabilities[is_own]
+        own_probability[rows] = (probabilities * is_own).sum(axis=0)
         # With equal classes and no confound, this factor makes every weight 1.
-        weights[rows] = len(classes) / probabilities[is_own] / (1 / probabilities).sum(axis=1)
+        weights[rows] = len(classes) / own_probability[rows] / (1 / probabilities).sum(axis=0)
 
     totals = np.bincount(truth, weights)
     effective_sizes = totals**2 / np.maximum(np.bincount(truth, weights**2), 1e-300)
@@ -62,27 +66,36 @@ def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overla
     )
 
 
-def _class_probabilities(is_own: Floats, sites: Indices, confounds: Floats) -> Floats:
-    """Samples x classes, by Newton's method. Each site has an intercept, which is not penalised."""
-    n_classes = is_own.shape[1]
-    at_site = sites[:, None] == np.unique(sites)
-    varying = confounds[:, np.ptp(confounds, axis=0) > 0]
-    design = np.hstack([at_site, (varying - varying.mean(axis=0)) / varying.std(axis=0)])
-    penalty = np.where(np.arange(design.shape[1]) < at_site.shape[1], 1e-9, PENALTY)
+def _class_probabilities(is_own: Mask, sites: Indices, confounds: Floats) -> Floats:
+    """Classes x samples, by Newton's method. Each site has an intercept, which is not penalised."""
+    at_site = np.unique(sites)[:, None] == sites
+    columns = confounds.T[np.ptp(confounds, axis=0) > 0]
+    columns = columns - columns.mean(axis=1, keepdims=True)
+    design = np.vstack([at_site, columns / columns.std(axis=1, keepdims=True)])
+    n_sites = len(at_site)
+    penalty = np.where(np.arange(len(design)) < n_sites, 1e-9, PENALTY)
 
-    # The logits are written in orthonormal contrasts, so that no class serves as the reference.
-    contrasts = helmert(n_classes).T
-    coefficients = np.zeros((n_classes - 1, design.shape[1]))
-    penalty_matrix = np.diag(np.tile(penalty, n_classes - 1))
+    contrasts = _contrasts(len(is_own))
+    penalty_matrix = np.diag(np.tile(penalty, len(contrasts)))
+    coefficients = np.zeros((len(contrasts), len(design)))
+    coefficients[:, :n_sites] = contrasts @ np.log(is_own @ design[:n_sites].T)
     for _ in range(MAX_NEWTON_STEPS):
-        probabilities = softmax(design @ coefficients.T @ contrasts.T, axis=1)
-        gradient = contrasts.T @ (is_own - probabilities).T @ design - penalty * coefficients
-        if np.abs(gradient).max() < 1e-7:
+        logits = contrasts.T @ (coefficients @ design)
+        probabilities = np.exp(logits - logits.max(axis=0))
+        probabilities /= probabilities.sum(axis=0)
+        gradient = contrasts @ (is_own - probabilities) @ design.T - penalty * coefficients
+        if np.abs(gradient).max() < TOLERANCE:
             break
-        centred = contrasts - (probabilities @ contrasts)[:, None]  # samples x classes x contrasts
-        covariances = np.einsum("nk,nka,nkb->abn", probabilities, centred, centred)
-        blocks = design.T @ (covariances[..., None] * design)
+        means = contrasts @ probabilities
+        covariances = (contrasts[:, None] * contrasts) @ probabilities - means[:, None] * means
+        blocks = (covariances[:, :, None] * design) @ design.T  # one for each pair of contrasts
         hessian = blocks.transpose(0, 2, 1, 3).reshape(penalty_matrix.shape) + penalty_matrix
         step = np.linalg.solve(hessian, gradient.ravel()).reshape(coefficients.shape)
         coefficients += step / max(np.abs(step).max() / 2, 1)  # a long step may overshoot
     return np.asarray(np.maximum(probabilities, 1e-300))
+
+
+@cache
+def _contrasts(n_classes: int) -> Floats:
+    """Orthonormal rows in which the logits are written, so that no class is the reference."""
+    return np.asarray(helmert(n_classes))

@@ -13,9 +13,9 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.search.trials import Trial, Trials, judge
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.steps.clinical import clinical_scores
-from bids_app.evaluation.steps.covariates import unexplained
 from bids_app.evaluation.steps.training import TrainingSet
 from bids_app.records.arrays import Floats
+from bids_app.scoring.headline import confound_basis
 
 
 def clinical_rows(
@@ -55,7 +55,10 @@ def _stacked(cv: CrossValidation, training: TrainingSet, parts: Sequence[Trial])
     inner = np.stack([part.inner for part in parts], axis=-1)
     test = np.stack([part.test for part in parts], axis=-1)
     baseline = np.stack([part.baseline for part in parts], axis=-1)
-    targets = unexplained(cv.targets, cv.confounds, training.rows).T
+    targets = cv.targets.T[training.rows]
+    if cv.confounds is not None:  # the sum is to predict only what the confounds leave
+        basis = confound_basis(cv.confounds[training.rows])
+        targets = targets - basis @ (basis.T @ targets)
     centre = inner.mean(axis=0)
     intercept = targets.mean(axis=0)
     weights, _ = nnls((inner - centre).reshape(-1, len(parts)), (targets - intercept).ravel())

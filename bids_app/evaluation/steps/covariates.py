@@ -7,7 +7,6 @@ import numpy as np
 
 from bids_app.errors import DataError
 from bids_app.records.arrays import Floats, Indices, Mask
-from bids_app.scoring.headline import confound_basis
 
 NEGLIGIBLE = 1e-10  # A variance below this share of the original is rounding error.
 
@@ -49,18 +48,6 @@ def covariate_basis(covariates: Floats, rows: Indices) -> Floats:
     whitened = centred @ whitening_matrix(covariates[rows].T).T
     intercept = np.full(len(covariates), len(rows) ** -0.5)
     return np.column_stack([intercept, whitened])
-
-
-def unexplained(targets: Floats, confounds: Floats | None, rows: Indices) -> Floats:
-    """The targets (... x samples) of these rows, less their linear fit on the confounds.
-
-    Their mean stays.
-    """
-    values = targets[..., rows]
-    if confounds is None:
-        return values
-    basis = confound_basis(confounds[rows])
-    return values - values @ basis @ basis.T
 
 
 def _principal_axes(gram: Floats) -> tuple[Floats, Floats, Mask]:

@@ -13,10 +13,12 @@ from bids_app.evaluation.steps.compiled.sums import (
     transpose_and_pad,
     with_targets,
 )
-from bids_app.evaluation.steps.covariates import unexplained
 from bids_app.evaluation.steps.kernel import Kernel
 from bids_app.evaluation.steps.nuisance import Nuisance
 from bids_app.records.arrays import Floats, Indices
+from bids_app.scoring.headline import confound_basis
+
+MOST_BASES_KEPT = 100  # those of a large study's leave-one-out would fill the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,20 @@ class Dataset:
         return self.feature_sums(weights).target_products
 
     def unexplained(self, targets: Floats, rows: Indices) -> Floats:
-        """The targets (... x samples) of these rows, less what the confounds explain among them."""
-        return unexplained(targets, self.confounds, rows)
+        """The targets (... x samples) of these rows, less their linear fit on the confounds.
+
+        Their mean stays.
+        """
+        values = targets[..., rows]
+        if self.confounds is None:
+            return values
+        key = rows.tobytes()
+        basis = self._confound_bases.get(key)  # every permutation needs the same one
+        if basis is None:
+            basis = confound_basis(self.confounds[rows])
+            if len(self._confound_bases) < MOST_BASES_KEPT:
+                self._confound_bases[key] = basis
+        return values - values @ basis @ basis.T
 
     def harmonised(self, rows: Indices, *, for_inner_folds: bool = False) -> Self:
         """The dataset after ComBat fitted on `rows`, or the same dataset if ComBat is not wanted.
@@ -61,6 +75,10 @@ class Dataset:
     @cached_property
     def kernel(self) -> Kernel:
         return Kernel.of(self.features, self.nuisance.covariates)
+
+    @cached_property
+    def _confound_bases(self) -> dict[bytes, Floats]:
+        return {}
 
     @cached_property
     def transposed(self) -> Floats:
