@@ -12,3 +12,8 @@ def __getattr__(name: str) -> Any:
     if name not in _BY_CLASS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _BY_CLASS[name].load()
+
+
+def __dir__() -> list[str]:
+    """Lets a notebook complete the names of methods that are not loaded yet."""
+    return sorted({*globals(), *__all__})
