@@ -29,7 +29,7 @@ def explanation(findings: Findings) -> str:
         )
     row = findings.row(findings.lead)
     return (
-        f"The score is matched on {what}: scans are weighted so that the classes are alike in "
-        f"that, which leaves an effective sample of {value_of(row, 'n_effective'):,.0f} out of "
+        f"The score is matched on {what}: scans are weighted to make the classes comparable, "
+        f"which leaves an effective sample of {value_of(row, 'n_effective'):,.0f} out of "
         f"{value_of(row, 'n'):,.0f}. {unmatched}"
     )

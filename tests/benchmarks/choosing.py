@@ -6,6 +6,7 @@ from bids_app.evaluation import Analysis, evaluate
 from bids_app.simulate.cohort import simulate_cohort
 from tests.benchmarks.cohorts import real_tasks
 
+POOLED = {"match": "none"}  # as papers score, so that the figures can be compared with theirs
 RECIPES = {
     "The default": {},
     "`--classifier dense`": {"classifier": "dense"},
@@ -34,7 +35,8 @@ def main():
         for people, effect, count in SIMULATED
     ]
     print("| |", " | ".join(task[0] for task in tasks), "| Mean | 40 simulated | 200 simulated |")
-    for name, options in RECIPES.items():
+    rows = {name: options | POOLED for name, options in RECIPES.items()}
+    for name, options in {"The default, matched": {}, **rows}.items():
         found = [scores(series, labels, cv=cv, **options) for _, series, labels, cv in tasks]
         found.append(np.mean(found, axis=0))
         for cohorts in simulated:
