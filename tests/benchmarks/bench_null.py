@@ -18,6 +18,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 
+from bids_app.errors import DataError
 from bids_app.evaluation import Analysis, evaluate
 
 DESIGNS = ("site", "motion", "both", "three classes", "number", "repeated scans")
@@ -73,7 +74,12 @@ def analyse(design, cv, seed, effect=0.0, **options):
 
 def null_trial(design, cv, seed, permutations):
     options = {"repeats": 1, "clinical_predictors": ["age"], "permutations": permutations}
-    results = analyse(design, cv, seed, **options)
+    try:
+        results = analyse(design, cv, seed, **options)
+    except DataError as error:
+        if error.kind != "confounded":
+            raise
+        return {"design": design, "cv": cv, "refused": 1.0}
     row, summary = results.metrics.set_index("method").loc["pc"], results.summary
     headline, chance = summary["headline"], summary["chance"]
     second, its_chance = ("r", 0) if summary["regress"] else ("auc", 0.5)
@@ -81,6 +87,7 @@ def null_trial(design, cv, seed, permutations):
     return {
         "design": design,
         "cv": cv,
+        "refused": 0.0,
         "score - chance": row[headline] - chance,
         "AUC or r - chance": row[second] - its_chance,
         "interval": not row[f"{headline}_low"] <= chance <= row[f"{headline}_high"],
@@ -117,7 +124,7 @@ def main():
     trial = planted_trial if given.planted else null_trial
     with ProcessPoolExecutor(given.nprocs) as pool:
         table = pd.DataFrame(pool.map(trial, *zip(*tasks, strict=True), chunksize=5))
-    means = 100 * table.groupby(["design", "cv"], sort=False).mean()
+    means = 100 * table.set_index(["design", "cv"]).astype(float).groupby(level=[0, 1]).mean()
     means.loc[("mean", ""), :] = means.mean()
     print(f"In points, or per cent of {given.cohorts} cohorts:\n{means.round(1).to_string()}")
 
