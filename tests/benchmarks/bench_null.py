@@ -60,7 +60,7 @@ def cohort(design, seed, effect=0.0):
     labels["session_id"] = labels.groupby("participant_id").cumcount()
     labels["site"] = np.array(list("ABCDEFGH"))[site[person]]
     labels["mean_fd"] = mean_fd
-    # It is no part of the design, but for the added-value test, which needs a clinical predictor.
+    # The added-value test needs a clinical predictor. This one is unrelated to everything else.
     labels["age"] = random.normal(40, 10, PEOPLE)[person]
     return scans, labels
 
@@ -70,6 +70,10 @@ def analyse(design, cv, seed, effect=0.0, **options):
     regress = design == "number"
     analysis = Analysis(methods=["pc"], cv=cv, regress=regress, max_mean_fd=0, **options)
     return evaluate(*cohort(design, seed, effect), analysis, n_jobs=1).results
+
+
+def interval_misses(row, metric, value):
+    return not row[f"{metric}_low"] <= value <= row[f"{metric}_high"]
 
 
 def null_trial(design, cv, seed, permutations):
@@ -82,16 +86,16 @@ def null_trial(design, cv, seed, permutations):
         return {"design": design, "cv": cv, "refused": 1.0}
     row, summary = results.metrics.set_index("method").loc["pc"], results.summary
     headline, chance = summary["headline"], summary["chance"]
-    second, its_chance = ("r", 0) if summary["regress"] else ("auc", 0.5)
+    secondary, secondary_chance = ("r", 0) if summary["regress"] else ("auc", 0.5)
     added = results.comparisons.query("other == 'baseline-clinical' and method == 'clinical+pc'")
     return {
         "design": design,
         "cv": cv,
         "refused": 0.0,
         "score - chance": row[headline] - chance,
-        "AUC or r - chance": row[second] - its_chance,
-        "interval": not row[f"{headline}_low"] <= chance <= row[f"{headline}_high"],
-        "its interval": not row[f"{second}_low"] <= its_chance <= row[f"{second}_high"],
+        "AUC or r - chance": row[secondary] - secondary_chance,
+        "score's interval": interval_misses(row, headline, chance),
+        "AUC or r's interval": interval_misses(row, secondary, secondary_chance),
         "permutation test": row["p_value"] <= 0.05 if permutations else np.nan,
         "added value": added["p_value"].item() <= 0.05,
         "edge tests": (results.edge_tests["q"] < 0.05).any(),

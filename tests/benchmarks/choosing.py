@@ -8,7 +8,7 @@ from tests.benchmarks.cohorts import real_tasks
 
 POOLED = {"match": "none"}  # as papers score, so that the figures can be compared with theirs
 RECIPES = {
-    "The default": {},
+    "The default, unmatched": {},
     "`--classifier dense`": {"classifier": "dense"},
     "`--method tangent`": {"methods": "tangent"},
     "`--method pc`": {"methods": "pc"},
