@@ -36,6 +36,9 @@ def read_settings(arguments: Sequence[str]) -> Settings:
             "--model RESULTS/group/<analysis>/model-<method>.",
             option="model",
         )
+    for name in ("reference", "person_pages"):
+        if name in options and level != "predict":
+            raise UsageError(f"Only the predict level takes {flag(name)}.", option=name)
     settings = Settings(options["input_dir"].resolve(), options["output_dir"].resolve(), level)
     return replace(
         settings.adopting(options),

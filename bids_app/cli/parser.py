@@ -35,6 +35,7 @@ WITH_COMMAS = (
     "match",
     "na_values",
     "include",
+    "reference",
     "subgroups",
     "clinical_predictors",
 )
@@ -137,6 +138,7 @@ def build_parser() -> Parser:
         _networks,
         _labels,
         _evaluation,
+        _prediction,
         _running,
     ):
         add_options(parser)
@@ -240,7 +242,8 @@ def _evaluation(parser: Parser) -> None:
     add.choice("--inner-cv", catalogue.SPLITS, "the inner folds (by default, as --cv)")
     folds = f"folds of k-fold (default: {catalogue.DEFAULT_FOLDS}, or as many as fit)"
     add.one("--folds", "N", folds, type=int)
-    add.one("--repeats", "N", "repeats of k-fold", type=int)
+    repeats = "repeats of k-fold (default: enough for a steady score, given the cohort's size)"
+    add.one("--repeats", "N", repeats, type=int)
     usual = "(by default the first; for dhofc, {})".format
     add.choice("--features", catalogue.FEATURES, f"features {usual('clustering')}", many=True)
     add.many("--covariates", "COLUMN", "columns to regress out of the features")
@@ -272,7 +275,14 @@ def _evaluation(parser: Parser) -> None:
     add.switch(
         "--overwrite", "compute again, even over results with other settings or of another dataset"
     )
-    add.one("--model", "DIR", "for predict: group/<analysis>/model-<method>", type=values.path)
+
+
+def _prediction(parser: Parser) -> None:
+    add = Section(parser, "Prediction", "These are for the predict level.")
+    add.one("--model", "DIR", "a saved model: group/<analysis>/model-<method>", type=values.path)
+    known = "adapt the model to each site, from labelled people who meet all: group=control"
+    add.many("--reference", "CONDITION", known)
+    add.switch("--person-pages", "draw everyone's page (by default, only for up to 20 people)")
 
 
 def _running(parser: Parser) -> None:

@@ -58,6 +58,8 @@ class Analysis:
         People who share a value in this column are never split. By default `family_id`, if any.
     folds : int, optional
         By default ten, or fewer where a class is too small.
+    repeats : int, optional
+        Of k-fold. By default, enough that another seed hardly moves the score.
 
     Notes
     -----
@@ -101,7 +103,7 @@ class Analysis:
     cv: str | SklearnSplitter | Sequence[tuple[Any, Any]] = "kfold"
     inner_cv: str | None = None
     folds: int | None = None
-    repeats: int = 3
+    repeats: int | None = None
     as_published: bool = False
     permutations: int = 0
     noise_snr: Sequence[float] = ()
@@ -311,7 +313,7 @@ class Analysis:
         }
         for name, (low, high) in ranges.items():
             value = getattr(self, name)
-            if not low <= value <= high:
+            if value is not None and not low <= value <= high:
                 message = f"{flag(name)} must be from {low} to {high:,}, not {value:,}."
                 raise UsageError(message, option=name)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,6 +21,7 @@ from bids_app.evaluation.outcome import Evaluation
 from bids_app.evaluation.results import tuning
 from bids_app.evaluation.results.differences import with_edge_tests
 from bids_app.evaluation.results.interpretation import with_interpretation
+from bids_app.evaluation.results.permutation_test import with_p_values
 from bids_app.evaluation.results.predictions import prediction_table, stacked
 from bids_app.evaluation.results.score import score
 from bids_app.evaluation.results.summary import with_training_summary
@@ -30,12 +31,12 @@ from bids_app.evaluation.search.clinical import clinical_rows
 from bids_app.evaluation.search.combine import combined_rows
 from bids_app.evaluation.search.method import MethodResult, search_method
 from bids_app.evaluation.search.nested import NestedSearch
-from bids_app.evaluation.search.permutations import p_value, permuted_scores
+from bids_app.evaluation.search.planning import plan_validation
 from bids_app.evaluation.search.specification import specifications
-from bids_app.evaluation.search.trials import Trials, outer_score
+from bids_app.evaluation.search.trials import Trials
 from bids_app.evaluation.splitting import checks
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
-from bids_app.evaluation.splitting.plan import plan_cross_validation, plan_training, split_notices
+from bids_app.evaluation.splitting.plan import split_notices
 from bids_app.evaluation.study import Study
 from bids_app.networks.method import Size
 from bids_app.records.notice import Notice, Notify, log_notices
@@ -69,7 +70,7 @@ class Experiment:
         cohort = screened_cohort(cohort, analysis)
         notices: list[Notice] = []
         candidate_sets = list(_suited_candidates(study, cohort, analysis, notices.append))
-        cv = _plan(cohort, analysis, candidate_sets, with_splits)
+        cv = plan_validation(cohort, analysis, candidate_sets, with_splits)
         experiment = cls(study, analysis, replace(cohort, groups=cv.groups), cv, candidate_sets)
         checks.check_comparable(cv, analysis.target)
         nested = any(map(experiment.is_nested, candidate_sets))
@@ -145,7 +146,7 @@ class Experiment:
         )
 
         results = score(predictions, cohort, analysis, cv.kind, self.reported, cv.test_to_train)
-        results = self._with_p_values(results, methods, winners)
+        results = with_p_values(results, methods, winners, cv, analysis.permutations)
         results = replace(
             results,
             sensitivity=tuning.sensitivity_table(methods),
@@ -155,7 +156,7 @@ class Experiment:
         results = with_interpretation(results, methods, cohort, analysis)
         results = with_edge_tests(results, methods, cohort, analysis, notices.append)
         results = with_training_summary(results, methods, winners, cv, analysis)
-        models = self._models(methods, winners, remember_people=True)
+        models = self._models(methods, winners, remember_people=True, results=results)
 
         log_notices(notices, logging.WARNING)
         results.summary["notices"] += [notice.text for notice in notices]
@@ -211,24 +212,6 @@ class Experiment:
         for name, rows, search in confound_baselines(cohort, self.cv, self.analysis, notify):
             yield prediction_table(name, search.winners, search.cv, cohort, prevalence, rows)
 
-    def _with_p_values(
-        self, results: Results, methods: Methods, winners: Mapping[str, Trials]
-    ) -> Results:
-        observed = {name: outer_score(trials, self.cv).score for name, trials in winners.items()}
-        shuffled_winners = (
-            self._with_combinations(
-                {name: m.permuted.winners[place] for name, m in methods.items()}
-            )
-            for place in range(self.analysis.permutations)
-        )
-        permuted = permuted_scores(self.cv, shuffled_winners)
-        p_values = {name: p_value(observed[name], scores) for name, scores in permuted.items()}
-        return replace(
-            results,
-            metrics=results.metrics.assign(p_value=results.metrics["method"].map(p_values)),
-            permutations=tuning.permutation_table(observed, permuted),
-        )
-
     def _with_noise(self, notify: Notify) -> dict[float, dict[str, Trials]]:
         """The winners once noise is added, at each signal-to-noise ratio."""
         winners = {}
@@ -242,7 +225,11 @@ class Experiment:
         return winners
 
     def _models(
-        self, methods: Methods, winners: Mapping[str, Trials], remember_people: bool
+        self,
+        methods: Methods,
+        winners: Mapping[str, Trials],
+        remember_people: bool,
+        results: Results | None = None,
     ) -> dict[str, Model]:
         return final_models(
             methods,
@@ -252,6 +239,7 @@ class Experiment:
             self.cv,
             self.analysis,
             remember_people=remember_people,
+            results=results,
         )
 
 
@@ -263,7 +251,7 @@ def describe_unread(study: Study, regions: pd.DataFrame, size: Size, memory: flo
         Candidates.of(specification, analysis, [], regions)
         for specification in specifications([""], study, analysis)
     ]
-    cv = _plan(cohort, analysis, candidate_sets, with_splits=True)
+    cv = plan_validation(cohort, analysis, candidate_sets, with_splits=True)
     if analysis.harmonize:
         checks.check_every_site_trains(cv, cohort, in_inner_folds=False)
     counts = forecast.FoldCounts.of(cv, cohort, analysis)
@@ -285,23 +273,6 @@ def _suited_candidates(
             if ALL not in analysis.methods or is_named or is_tuned:
                 raise
             notify(Notice("skipped_method", f"{refusal} It is skipped."))
-
-
-def _plan(
-    cohort: Cohort, analysis: Analysis, candidate_sets: Sequence[Candidates], with_splits: bool
-) -> CrossValidation:
-    has_choice = analysis.combines_methods or any(
-        len(candidates) > 1 for candidates in candidate_sets
-    )
-    needs_inner_scores = analysis.inner_threshold or analysis.clinical_predictors
-    is_tuned = has_choice or analysis.tunes_itself
-    if analysis.cv == "loo" and needs_inner_scores and not is_tuned:
-        # Nested leave-one-out takes a fit for every pair of people. That is too many for inner
-        # scores that only set the threshold, or weigh the networks against the clinical model.
-        analysis = replace(analysis, inner_cv=analysis.inner_cv or "kfold")
-    cv = (plan_cross_validation if with_splits else plan_training)(cohort, analysis)
-    checks.check_every_class_trains(cv, cohort, in_inner_folds=has_choice)
-    return cv
 
 
 def _left_out_features(methods: Methods) -> Iterator[Notice]:

@@ -42,8 +42,9 @@ from bids_app.labels.model_classes import in_model_classes
 from bids_app.labels.read import Labels
 from bids_app.records.arrays import Indices
 from bids_app.records.exclusions import COLUMNS, Exclusion
+from bids_app.records.external import ExternalSummary
 from bids_app.records.notice import Notice, log_notices
-from bids_app.records.results import ExternalSummary, Results
+from bids_app.records.results import Results
 
 log = logging.getLogger(__name__)
 

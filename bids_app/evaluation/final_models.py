@@ -17,6 +17,7 @@ from bids_app.evaluation.search.trials import Trials
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.splits import FINAL
 from bids_app.evaluation.study import Study
+from bids_app.records.results import Results
 
 
 def final_models(
@@ -28,6 +29,7 @@ def final_models(
     analysis: Analysis,
     *,
     remember_people: bool,
+    results: Results | None,
 ) -> dict[str, Model]:
     """Each method's and the ensemble's. One that remembers its people can recognise them later."""
     assert cv.final_rows is not None

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, Self, TypedDict
 import pandas as pd
 
 from bids_app.records.arrays import Floats
+from bids_app.records.external import ExternalSummary
 
 LOG_MOTION = "log_mean_fd"  # among what the edge tests are adjusted for
 
@@ -71,20 +72,6 @@ class GroupSummary(TypedDict):
     by_column: int  # samples tied by that column
     by_name: int  # then by their names
     by_data: int  # then by the likeness of their networks
-
-
-class ExternalSummary(TypedDict):
-    """Of a saved model's test on new people. Each person is in one of the last five counts."""
-
-    model: str  # its folder
-    method: str
-    n_training: int
-    n_same_id: int  # of those scored: they share an ID with someone else, who was in training
-    n_not_predicted: int
-    n_in_training: int
-    n_related: int  # to someone in training
-    n_unlabelled: int
-    n_scored: int
 
 
 class MatchingSummary(TypedDict):

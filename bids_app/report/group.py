@@ -41,15 +41,6 @@ _SECTIONS: Sections = (
     tuning.sensitivity,
     tuning.robustness,
 )
-_EXTERNAL_SECTIONS: Sections = (
-    external.answer,
-    concerns.section,
-    external.participants,
-    quality.section,
-    scores.section,
-    predictions.section,
-    clinical.subgroups,
-)
 
 
 @dataclass(frozen=True)
@@ -66,8 +57,9 @@ def group_report(
 ) -> GroupReport:
     """`pages` gives the URL of each participant's own report, by `participant_id`."""
     findings = Findings(results, about, pages)
+    builders: Sections
     if findings.is_external:
-        builders, title, kind = _EXTERNAL_SECTIONS, external.title(findings), "External validation"
+        builders, title, kind = external.SECTIONS, external.title(findings), "External validation"
     else:
         builders, title, kind = _SECTIONS, answer.title(findings), "Group report"
     sections = [section for build in builders if (section := build(findings)).blocks]

@@ -8,9 +8,9 @@ from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report import matching
 from bids_app.report.findings import Findings
+from bids_app.report.sections import external
 from bids_app.report.sections.answer import model_to_apply
 from bids_app.report.sections.concerns import raised
-from bids_app.report.words import counted
 
 SHOWN = ("accuracy", "auc", "sensitivity", "specificity", "brier", "mae", "r", "p_value")
 
@@ -19,7 +19,7 @@ def summary_text(results: Results, about: Provenance) -> str:
     findings = Findings(results, about)
     lines = []
     if findings.is_external:
-        lines.append(f"On {counted(len(findings.samples), 'scan')} of people not seen in training:")
+        lines += external.opening_lines(findings)
     lines.append(_scores(findings))
     if findings.matched_on:
         lines.append(matching.explanation(findings))

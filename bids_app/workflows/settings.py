@@ -49,13 +49,15 @@ class RegionOptions:
 
 @dataclass(frozen=True)
 class Running:
-    """How the work is done. None of this changes a result."""
+    """How the work is done. Only the model and its reference people change a result."""
 
     nprocs: int = 1
     mem_mb: int = 4096
     work_dir: Path | None = None
     scheduler: str | None = None
     model: Path | None = None
+    reference: tuple[str, ...] = ()  # conditions, such as group=control
+    person_pages: bool = False
     analysis_name: str | None = None
     overwrite: bool = False
     dry_run: bool = False

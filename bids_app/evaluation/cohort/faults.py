@@ -14,7 +14,6 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.gather import exclude_runs
 from bids_app.evaluation.cohort.scans import Scans
 from bids_app.evaluation.cohort.typicality import lowest_typicality, typicality, typicality_within
-from bids_app.evaluation.methods.packed import PackedNetworks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.exclusions import Exclusion
 from bids_app.records.faults import Faults, fault_error, frozen_faults
@@ -51,8 +50,7 @@ def _without_unlike_networks(cohort: Cohort, scans: Scans) -> Cohort:
     if len(rows) > len(cohort):
         scans = replace(scans, samples=scans.single_runs)
     networks = scans.fingerprints.networks
-    assert isinstance(networks, PackedNetworks)
-    r, mean_edges = typicality_within(networks.edges)
+    r, mean_edges = typicality_within(scans.fingerprint_edges)
     median = float(np.median(r))
     n_edges = max(int(np.isfinite(mean_edges).sum()), 1)
     limit = lowest_typicality(r, n_edges)

@@ -58,7 +58,7 @@ class Groups:
         likeness = None
         if scans is not None and len(ids) >= 2 * FEWEST_GROUPS:
             sites = pd.factorize(labels["site"])[0]
-            likeness = Likeness.of(scans.fingerprints.networks[:], sites)
+            likeness = Likeness.of(scans.fingerprint_edges, sites)
         repeats = _repeats(spelt, ids, likeness, largest)
         named = _merged(declared, repeats)
         if likeness is None:

@@ -34,12 +34,10 @@ class Likeness(NamedTuple):
     z: Floats  # in robust SDs above the two scans' usual likeness to others
 
     @classmethod
-    def of(cls, networks: Floats, sites: Indices) -> Self:
-        n_samples, n_nodes, _ = networks.shape
-        upper_triangle = np.flatnonzero(~np.tri(n_nodes, dtype=bool))
-        edges = networks.reshape(n_samples, -1).take(upper_triangle, axis=1)
-        del networks  # frees twice as much memory as the edges take
-        _centre_in_place(edges)
+    def of(cls, edges: Floats, sites: Indices) -> Self:
+        """`edges` is samples x edges, with NaN where one is missing."""
+        n_samples = len(edges)
+        edges = _centre_in_place(edges.copy())
         for rows in group_rows(np.arange(n_samples), sites):
             if SMALLEST_SITE <= len(rows) < n_samples:
                 edges[rows] = _centre_in_place(edges[rows])

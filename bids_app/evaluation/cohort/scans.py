@@ -11,10 +11,10 @@ import pandas as pd
 
 from bids_app.errors import DataError, Excluded
 from bids_app.evaluation.catalogue import DEFAULT_METHOD
-from bids_app.evaluation.methods.packed import packed
+from bids_app.evaluation.methods.packed import PackedNetworks, packed
 from bids_app.evaluation.methods.ready_made import Matrix, ReadyMade, method_for
 from bids_app.networks.method import GridStep
-from bids_app.records.arrays import Indices, Mask
+from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
 
 MOST_SAMPLES_MISSING = 0.1  # a region that more samples lack is left out for everyone
@@ -81,6 +81,13 @@ class Scans:
             method = ReadyMade()
         (step,) = method.fit_grid(samples, [method.point], [np.arange(len(samples))])
         return packed(step)
+
+    @property
+    def fingerprint_edges(self) -> Floats:
+        """Samples x edges, with NaN where a region is missing. They must not be changed."""
+        networks = self.fingerprints.networks
+        assert isinstance(networks, PackedNetworks)
+        return networks.edges
 
 
 def with_runs(sample: Sample, places: Sequence[int]) -> Sample:

@@ -110,7 +110,7 @@ def _splitter(cohort: Cohort, analysis: Analysis, cv: CrossValidation) -> Splitt
         return partial(
             splitters.repeated_kfold,
             n_folds=cv.inner.n_folds,
-            repeats=analysis.repeats,
+            repeats=analysis.repeats or 3,
             seed=cv.seed,
         )
     return splitters.leave_one_out if cv.kind == "loo" else splitters.leave_site_out

@@ -3,7 +3,7 @@
 from bids_app.report import matching
 from bids_app.report.findings import Findings
 from bids_app.report.page import Block, Cell, Section, Table, Text, Tiles
-from bids_app.report.sections import cohort
+from bids_app.report.sections import clinical, cohort, concerns, predictions, quality, scores
 from bids_app.report.sections.scores import MINOR, known_metrics
 from bids_app.report.words import METRICS, class_name, count_cell, counted, listed
 
@@ -28,6 +28,11 @@ def answer(findings: Findings) -> Section:
         counts = listed(f"{class_name(name)} (n = {size:,})" for name, size in sizes.items())
         blocks.append(Text(f"The test sample had these classes: {counts}."))
     return Section("answer", "The answer", blocks)
+
+
+def opening_lines(findings: Findings) -> list[str]:
+    """What the terminal says above the table of scores."""
+    return [f"On {counted(len(findings.samples), 'scan')} of people not seen in training:"]
 
 
 def participants(findings: Findings) -> Section:
@@ -71,3 +76,14 @@ def _status(findings: Findings) -> Table:
         ["Status", "Participants"],
         [[Cell(status), count_cell(count)] for status, count in counts.items()],
     )
+
+
+SECTIONS = (
+    answer,
+    concerns.section,
+    participants,
+    quality.section,
+    scores.section,
+    predictions.section,
+    clinical.subgroups,
+)
