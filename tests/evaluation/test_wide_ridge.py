@@ -23,10 +23,11 @@ def problem(seed, n_covariates, regress):
     return features, covariates, random.normal(50, 10, (1, N_SAMPLES)) if regress else classes
 
 
-def scores_of(features, covariates, targets, alpha, scaled, regress):
+def scores_of(features, covariates, targets, alphas, scaled, regress):
     sums = with_targets(sum_features(features, covariates.T, regress), targets)
     left_out = LeftOutSamples(np.concatenate(FOLDS), np.cumsum([0, *map(len, FOLDS)]))
-    return wide_ridge.score_left_out(sums, plan_fits(sums, left_out, 1), alpha, scaled, not regress)
+    plan = plan_fits(sums, left_out, 1)
+    return wide_ridge.score_left_out(sums, plan, alphas, scaled, not regress)
 
 
 @pytest.mark.parametrize("regress", [False, True])
@@ -46,16 +47,24 @@ def test_scores_are_scikit_learns(n_covariates, alpha, scaled, regress):
             weights = None if regress else 0.5 / (target == target[:, None]).mean(axis=1)
             columns.append(ridge.fit(points[rows], target, weights).predict(points[fold]))
         expected.append(np.column_stack(columns))
-    scores = scores_of(features, covariates, targets, alpha, scaled, regress)
+    scores = scores_of(features, covariates, targets, [1e30, alpha], scaled, regress)[:, 1]
     np.testing.assert_allclose(scores, np.concatenate(expected), atol=2e-5 * targets.std())
+
+
+def test_penalties_that_are_solved_together_get_the_scores_that_each_gets_alone():
+    features, covariates, targets = problem(0, 2, False)
+    alphas = [1e6, 1e3, None, 30.0]
+    together = scores_of(features, covariates, targets, alphas, True, False)
+    alone = [scores_of(features, covariates, targets, [alpha], True, False) for alpha in alphas]
+    np.testing.assert_allclose(together, np.concatenate(alone, axis=1), atol=1e-5)
 
 
 def test_it_returns_none_if_it_has_nothing_to_solve_or_does_not_converge(monkeypatch):
     features, covariates, targets = problem(0, 0, False)
-    assert scores_of(0 * features, covariates, targets, None, True, False) is None
-    assert scores_of(features, covariates, -np.ones_like(targets), None, True, False) is None
+    assert scores_of(0 * features, covariates, targets, [None], True, False) is None
+    assert scores_of(features, covariates, -np.ones_like(targets), [None], True, False) is None
     monkeypatch.setattr(wide_ridge, "MAX_STEPS", 3)
-    assert scores_of(features, covariates, targets, None, True, False) is None
+    assert scores_of(features, covariates, targets, [None], True, False) is None
 
 
 def test_an_analysis_predicts_the_same_either_way(monkeypatch):

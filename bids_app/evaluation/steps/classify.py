@@ -4,7 +4,8 @@
 anew, and weights the classes, so its fits cannot share a kernel.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -24,6 +25,7 @@ MAX_NEWTON_STEPS = 100
 # With at least this many samples and fits, `wide_ridge` is faster than a kernel for each fit.
 WIDE_RIDGE_MIN_SAMPLES = 300
 WIDE_RIDGE_MIN_FITS = 5
+WIDE_RIDGE_FITS_AT_ONCE = 24  # With fewer, its matrix products wait for memory.
 
 
 class SVM(Classifier):
@@ -45,8 +47,10 @@ class SVM(Classifier):
         )
         return linear(np.einsum("i,ij->j", duals, points), intercept), converged
 
+    @classmethod
     def score_many_fits(
-        self,
+        cls,
+        classifiers: Sequence[Self],
         sums: FeatureSums,
         left_out: LeftOutSamples,
         max_p: float,
@@ -54,8 +58,14 @@ class SVM(Classifier):
         scaled: bool,
     ) -> tuple[Floats, int]:
         plan = plan_fits(sums, left_out, max_p)
-        cost = float(self.point["C"])
-        return svm_pipeline.score_left_out(sums, plan, penalties, scaled, cost, self.balanced)
+        results = [
+            svm_pipeline.score_left_out(
+                sums, plan, penalties, scaled, float(svm.point["C"]), svm.balanced
+            )
+            for svm in classifiers
+        ]
+        scores, unconverged = zip(*results, strict=True)
+        return np.stack(scores, axis=1), sum(unconverged)
 
 
 class Ridge(Classifier):
@@ -65,8 +75,10 @@ class Ridge(Classifier):
             return 2.5e-9 * work.samples * n_features
         return work.samples * n_features * (1e-9 + 1.2e-11 * min(n_features, work.samples))
 
+    @classmethod
     def score_many_fits(
-        self,
+        cls,
+        classifiers: Sequence[Self],
         sums: FeatureSums,
         left_out: LeftOutSamples,
         max_p: float,
@@ -79,33 +91,44 @@ class Ridge(Classifier):
         if left_out.n_fits < WIDE_RIDGE_MIN_FITS or not _suits_wide_ridge(*sums.features.shape):
             return None
         plan = plan_fits(sums, left_out, max_p)
-        alpha = self.point.get("alpha")
-        scores = wide_ridge.score_left_out(sums, plan, alpha, scaled, self.balanced)
+        alphas = [ridge.point.get("alpha") for ridge in classifiers]
+        scores = wide_ridge.score_left_out(sums, plan, alphas, scaled, classifiers[0].balanced)
         return None if scores is None else (scores, 0)
 
     def fits_at_once(self, n_samples: int, n_features: int) -> int:
-        return 2 * WIDE_RIDGE_MIN_FITS if _suits_wide_ridge(n_samples, n_features) else 1
+        return WIDE_RIDGE_FITS_AT_ONCE if _suits_wide_ridge(n_samples, n_features) else 1
 
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
+        return next(self.fit_each([self], points, target))
+
+    @classmethod
+    def fit_each(
+        cls, classifiers: Sequence[Self], points: Floats, target: Floats
+    ) -> Iterator[tuple[DecisionFunction, bool]]:
         """Solve the primal or the dual problem, whichever is smaller."""
         n_samples, n_features = points.shape
-        weights = self.sample_weights(target)
+        weights = classifiers[0].sample_weights(target)
         mean_diagonal = np.einsum("ij,ij->i", points, points).mean(dtype=float)
-        alpha = self.point.get("alpha") or mean_diagonal
+        alphas = [ridge.point.get("alpha") or mean_diagonal for ridge in classifiers]
         if n_features <= n_samples:
             design = np.column_stack([np.ones(n_samples), points])
-            gram = (design.T * weights) @ design + np.diag(alpha * _penalised_columns(design))
-            coefficients = np.linalg.solve(gram, (weights * target) @ design)
-            return linear(coefficients[1:], coefficients[0]), True
+            gram = (design.T * weights) @ design
+            for alpha in alphas:
+                penalty = np.diag(alpha * _penalised_columns(design))
+                coefficients = np.linalg.solve(gram + penalty, (weights * target) @ design)
+                yield linear(coefficients[1:], coefficients[0]), True
+            return
 
         # float32 is twice as fast, and the penalty hides its rounding unless it is very small.
-        values = points if alpha > mean_diagonal / 100 else points.astype(float)
-        kernel = values @ values.T + np.diag(alpha / weights)
+        values = points if min(alphas) > mean_diagonal / 100 else points.astype(float)
+        kernel = values @ values.T
         right_sides = np.column_stack([target, np.ones(n_samples)])
-        target_duals, constant_duals = np.linalg.solve(kernel, right_sides).T
-        intercept = target_duals.sum() / constant_duals.sum()  # This makes the duals sum to 0.
-        duals = target_duals - intercept * constant_duals
-        return linear(np.einsum("i,ij->j", duals, points), intercept), True
+        for alpha in alphas:
+            penalty = np.diag(alpha / weights)
+            target_duals, constant_duals = np.linalg.solve(kernel + penalty, right_sides).T
+            intercept = target_duals.sum() / constant_duals.sum()  # This makes the duals sum to 0.
+            duals = target_duals - intercept * constant_duals
+            yield linear(np.einsum("i,ij->j", duals, points), intercept), True
 
 
 class Logistic(Classifier):

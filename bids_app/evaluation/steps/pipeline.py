@@ -1,9 +1,10 @@
 """From features to scores: adjust, select, scale and classify, all learnt from training samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from itertools import groupby
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.decision import DecisionFunction, linear
 from bids_app.evaluation.steps.estimator import (
     Advance,
+    Estimator,
     FoldScores,
     LabellingScores,
     Trained,
@@ -25,18 +27,25 @@ from bids_app.evaluation.steps.step import Classifier, Selector
 from bids_app.evaluation.steps.training import LeftOutSamples, Schedule, TrainingSet
 from bids_app.evaluation.steps.workers import score_labellings
 from bids_app.networks.method import Cost
+from bids_app.parallel import batches
 from bids_app.records.arrays import Floats, Indices
+
+MOST_CLASSIFIERS_AT_ONCE = 10  # This bounds the memory of their scores.
+
+Rules = tuple[DecisionFunction, ...]  # one for each target
 
 
 class _Fit(NamedTuple):
     selection: Selection
     points: Floats  # all samples x the selected features, adjusted and scaled
-    rules: tuple[DecisionFunction, ...]
-    converged: bool
+    rules: list[Rules]  # for each classifier
+    unconverged: int  # how many of the classifiers' fits
 
     def scores(self, rows: Indices) -> Floats:
+        """Rows x classifiers x targets."""
         points = self.points[rows]
-        return np.column_stack([rule.score(points) for rule in self.rules])
+        scores = np.array([[rule.score(points) for rule in rules] for rules in self.rules])
+        return scores.transpose(2, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +81,38 @@ class Pipeline:
     def cross_validate(
         self, data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
     ) -> list[LabellingScores]:
+        (results,) = self._cross_validate_together([self], data, schedule, labellings, advance)
+        return results
+
+    def _cross_validate_together(
+        self,
+        pipelines: Sequence["Pipeline"],
+        data: Dataset,
+        schedule: Schedule,
+        labellings: Floats,
+        advance: Advance,
+    ) -> list[list[LabellingScores]]:
+        """For pipelines that differ from this one only in their classifier's parameters."""
         _, entries = schedule.fits
         min_fits_per_task = 1
         if not self.selectors and data.nuisance.sites is None:
             min_fits_per_task = self.classifier.fits_at_once(*data.features.shape)
-        results = []
+        score = partial(self._score, [pipeline.classifier for pipeline in pipelines])
+
+        def advance_all(share: float) -> None:
+            advance(share * len(pipelines))
+
+        results: list[list[LabellingScores]] = [[] for _ in pipelines]
         for sums, scores, unconverged in score_labellings(
-            self._score, data, schedule, labellings, advance, min_fits_per_task
+            score, data, schedule, labellings, advance_all, min_fits_per_task
         ):
-            folds = []
-            for training, (inner, test) in zip(schedule.sets, entries, strict=True):
-                train = partial(self._train, data, sums, training)
-                folds.append(FoldScores(scores[inner], scores[test], train, chosen={}))
-            results.append(LabellingScores(folds, unconverged))
+            for place, pipeline in enumerate(pipelines):
+                folds = []
+                for training, (inner, test) in zip(schedule.sets, entries, strict=True):
+                    train = partial(pipeline._train, data, sums, training)
+                    folds.append(FoldScores(scores[inner, place], scores[test, place], train, {}))
+                # Only the total of the unconverged fits is reported, so the first takes them all.
+                results[place].append(LabellingScores(folds, 0 if place else unconverged))
         return results
 
     @property
@@ -101,38 +129,47 @@ class Pipeline:
         return sums._replace(transposed=data.transposed) if l1 else sums
 
     def _score(
-        self, data: Dataset, sums: FeatureSums, left_out: LeftOutSamples
+        self,
+        classifiers: Sequence[Classifier],
+        data: Dataset,
+        sums: FeatureSums,
+        left_out: LeftOutSamples,
     ) -> tuple[Floats, int]:
-        """The scores (entries of `left_out` x targets), and how many fits did not converge."""
+        """The scores (entries of `left_out` x classifiers x targets), and the unconverged fits."""
         if not len(left_out.rows):
-            return np.empty((0, len(sums.targets))), 0
+            return np.empty((0, len(classifiers), len(sums.targets))), 0
         if data.nuisance.sites is not None:
-            return self._score_with_combat(data, sums.targets, left_out)
+            return self._score_with_combat(classifiers, data, sums.targets, left_out)
         sums = self._transposed_for_lasso(data, sums)
         if all(selector.compiled for selector in self.selectors):
             shortcut = self.classifier.score_many_fits(
-                sums, left_out, self._max_p, self._penalties, self.scaled
+                classifiers, sums, left_out, self._max_p, self._penalties, self.scaled
             )
             if shortcut is not None:
                 return shortcut
         scores = []
         unconverged = 0
-        for rows, fit in zip(left_out.each(), self._fit_each(sums, left_out), strict=True):
+        fits = self._fit_each(classifiers, sums, left_out)
+        for rows, fit in zip(left_out.each(), fits, strict=True):
             scores.append(fit.scores(rows))
-            if not fit.converged:
-                unconverged += 1
+            unconverged += fit.unconverged
         return np.concatenate(scores), unconverged
 
     def _score_with_combat(
-        self, data: Dataset, targets: Floats, left_out: LeftOutSamples
+        self,
+        classifiers: Sequence[Classifier],
+        data: Dataset,
+        targets: Floats,
+        left_out: LeftOutSamples,
     ) -> tuple[Floats, int]:
         """Each fit's ComBat changes every feature, so the fits cannot share their sums."""
         scores = []
         unconverged = 0
         for rows in left_out.each():
             harmonised = data.harmonised(np.delete(np.arange(len(data.features)), rows))
+            sums = harmonised.feature_sums(targets)
             fit_scores, fit_unconverged = self._score(
-                harmonised, harmonised.feature_sums(targets), LeftOutSamples.of_one_fit(rows)
+                classifiers, harmonised, sums, LeftOutSamples.of_one_fit(rows)
             )
             scores.append(fit_scores)
             unconverged += fit_unconverged
@@ -143,12 +180,15 @@ class Pipeline:
             data = data.harmonised(training.rows)
             sums = data.feature_sums(sums.targets)
         sums = self._transposed_for_lasso(data, sums)
-        fit = next(self._fit_each(sums, LeftOutSamples.of_one_fit(training.held_out)))
-        training_scores = fit.scores(training.rows)
+        left_out = LeftOutSamples.of_one_fit(training.held_out)
+        (fit,) = self._fit_each([self.classifier], sums, left_out)
+        training_scores = fit.scores(training.rows)[:, 0]
         pattern = haufe(fit.points[training.rows], training_scores)
-        return Trained(assemble_steps(data, training, fit.selection, fit.rules), pattern)
+        return Trained(assemble_steps(data, training, fit.selection, fit.rules[0]), pattern)
 
-    def _fit_each(self, sums: FeatureSums, left_out: LeftOutSamples) -> Iterator[_Fit]:
+    def _fit_each(
+        self, classifiers: Sequence[Classifier], sums: FeatureSums, left_out: LeftOutSamples
+    ) -> Iterator[_Fit]:
         plan = plan_fits(sums, left_out, self._max_p)
         warm_start = np.zeros_like(sums.target_products)
         for fit in range(left_out.n_fits):
@@ -162,13 +202,58 @@ class Pipeline:
                 selection.scale[:] = 1
             points = selected_values(sums, selection)
             training_points = points[in_training > 0]
-            rules = []
-            for target in sums.targets[:, in_training > 0]:
-                if len(selection.indices) and np.ptp(target):
-                    rule, solved = self.classifier.fit(training_points, target)
-                    converged &= solved
-                else:  # There is nothing to learn, so every sample gets the same score.
-                    constant = target.mean() if sums.regress else 0.0
-                    rule = linear(np.zeros(len(selection.indices)), constant)
-                rules.append(rule)
-            yield _Fit(selection, points, tuple(rules), converged)
+            by_target = [
+                _fit_classifiers(classifiers, training_points, target)
+                for target in sums.targets[:, in_training > 0]
+            ]
+            all_rules = []
+            unconverged = 0
+            for by_classifier in zip(*by_target, strict=True):
+                rules, each_solved = zip(*by_classifier, strict=True)
+                all_rules.append(rules)
+                if not (converged and all(each_solved)):
+                    unconverged += 1
+            yield _Fit(selection, points, all_rules, unconverged)
+
+
+def cross_validate_each(
+    estimators: Sequence[Estimator],
+    data: Dataset,
+    schedule: Schedule,
+    labellings: Floats,
+    advance: Advance,
+) -> Iterator[list[LabellingScores]]:
+    """Each estimator's `cross_validate`, in turn. The calls of `advance` add up to 1 for each.
+
+    Successive pipelines that differ only in their classifier's parameters share the adjustment,
+    selection and scaling of every fit, and whatever work that classifier can share.
+    """
+    for _, alike in groupby(estimators, _shared_steps):
+        first, *others = alike
+        if not isinstance(first, Pipeline):
+            yield first.cross_validate(data, schedule, labellings, advance)
+            continue
+        pipelines = [first, *cast(list[Pipeline], others)]
+        for batch in batches(len(pipelines), MOST_CLASSIFIERS_AT_ONCE):
+            yield from first._cross_validate_together(
+                pipelines[batch], data, schedule, labellings, advance
+            )
+
+
+def _shared_steps(estimator: Estimator) -> object:
+    """Equal for estimators that can be fitted together."""
+    if not isinstance(estimator, Pipeline):
+        return object()
+    selectors = [(type(selector), selector.point) for selector in estimator.selectors]
+    return selectors, estimator.scaled, type(estimator.classifier)
+
+
+def _fit_classifiers(
+    classifiers: Sequence[Classifier], points: Floats, target: Floats
+) -> list[tuple[DecisionFunction, bool]]:
+    first = classifiers[0]
+    if points.size and np.ptp(target):
+        return list(first.fit_each(classifiers, points, target))
+    # There is nothing to learn, so every sample gets the same score.
+    constant = target.mean() if first.regress else 0.0
+    return [(linear(np.zeros(points.shape[1]), constant), True)] * len(classifiers)

@@ -1,7 +1,8 @@
 """The base classes of selectors and classifiers. A new one is a subclass and a catalogue entry."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -64,8 +65,17 @@ class Classifier(Step):
         """
         raise NotImplementedError
 
+    @classmethod
+    def fit_each(
+        cls, classifiers: Sequence[Self], points: Floats, target: Floats
+    ) -> Iterator[tuple[DecisionFunction, bool]]:
+        """`fit` for classifiers that differ only in their parameters, and so may share work."""
+        return (classifier.fit(points, target) for classifier in classifiers)
+
+    @classmethod
     def score_many_fits(
-        self,
+        cls,
+        classifiers: Sequence[Self],
         sums: FeatureSums,
         left_out: LeftOutSamples,
         max_p: float,
@@ -74,8 +84,8 @@ class Classifier(Step):
     ) -> tuple[Floats, int] | None:
         """An optional shortcut to the scores that compiled selectors and then `fit` would give.
 
-        Returns the scores (entries of `left_out` x targets) and the number of fits that did not
-        converge, or None if there is no shortcut.
+        Returns the scores (entries of `left_out` x classifiers x targets) and the number of fits
+        that did not converge, or None if there is no shortcut.
         """
         return None
 
