@@ -12,19 +12,20 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
 from bids_app.evaluation.statistics.covariance import (
     REDUNDANT,
+    Grouping,
     WorkingCovariance,
     inverse_root,
-    rows_by_size,
+    reciprocal_root,
 )
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 
 MEASURES_PER_TASK = 256
+MANY_PATTERNS = 100  # of missing values; fewer take less time than processes need to start
 MEASURES_TO_POOL = 500  # plenty to estimate the working covariance
 SKEWED_T = 0.1  # from this skewness, a t is too often extreme
 
@@ -67,9 +68,21 @@ class Design:
         return bool(self.tested.shape[1] == 1)
 
     @cached_property
+    def grouping(self) -> Grouping:
+        return Grouping(self.groups)
+
+    @cached_property
+    def unit_tested(self) -> Floats:
+        return _normalised(self.tested)
+
+    @cached_property
+    def tested_norm(self) -> float:
+        return float(np.linalg.norm(self.tested - self.tested.mean()))
+
+    @cached_property
     def unweighted(self) -> "Model":
         """The model of all rows by ordinary least squares, which shows what can be tested."""
-        alike = WorkingCovariance(self.groups, self.people, np.ones(len(self.groups)), 0, 0)
+        alike = WorkingCovariance(self.grouping, self.people, np.ones(len(self.groups)), 0, 0)
         return Model(self, alike, np.ones(len(self.groups), bool))
 
     @cached_property
@@ -87,41 +100,46 @@ class Design:
         means = np.nansum(pooled, axis=0) / np.maximum((~np.isnan(pooled)).sum(axis=0), 1)
         pooled = np.where(np.isnan(pooled), means, pooled)
         covariance = WorkingCovariance.estimate(
-            pooled, self.unweighted.basis, self.groups, self.people, self.classes
+            pooled, self.unweighted.basis, self.grouping, self.people, self.classes
         )
         return Model(self, covariance, self.unweighted.known)
 
 
 class Model:
-    """A design's `known` rows, whitened: all that is the same for every measure that has them."""
+    """A design, whitened: all that is the same for every measure that has the `known` rows.
+
+    The other rows are 0 throughout, so that all patterns of missing values share one grouping.
+    """
 
     def __init__(self, design: Design, covariance: WorkingCovariance, known: Mask) -> None:
         self.design = design
         self.covariance = covariance
         self.known = known
-        groups = design.groups[known]
-        shape = design.groups[-1] + 1, len(groups)
-        self._membership = csr_array(
-            (np.ones(len(groups)), (groups, np.arange(len(groups)))), shape
-        )
+        self.n_rows = np.count_nonzero(known)
+        self._whitening = covariance.whitening(known)
 
-        self.nuisance = _orthonormal(covariance.whiten(design.nuisance[known], known))
-        tested = covariance.whiten(_normalised(design.tested)[known], known)
+        self.nuisance = _orthonormal(self._whitening.apply(design.nuisance))
+        tested = self._whitening.apply(design.unit_tested)
         self._tested = tested - self.nuisance @ (self.nuisance.T @ tested)
         self.contrasts = _orthonormal(self._tested)  # what the tested columns add to the nuisance
         self.n_contrasts = self.contrasts.shape[1]
         self.basis = np.hstack([self.nuisance, self.contrasts])
-
-        # A group's residuals are too small, as the fit follows it. CR2 scales them up again.
-        self._corrected = np.empty_like(self.contrasts)
-        for rows in rows_by_size(groups):
-            unexplained = np.eye(rows.shape[1]) - self.basis[rows] @ self.basis[rows].mT
-            self._corrected[rows] = inverse_root(unexplained) @ self.contrasts[rows]
+        self._corrected = self._corrected_contrasts()
         self.df = self._degrees_of_freedom()  # 0 if nothing can be tested
 
     def by_group(self, left: Floats, right: Floats) -> Floats:
         """Each group's share of `left.T @ right`: groups x left's columns x right's."""
-        return np.stack([self._membership @ (column[:, None] * right) for column in left.T], axis=1)
+        return self.design.grouping.sums(left[:, :, None] * right[:, None])
+
+    def _corrected_contrasts(self) -> Floats:
+        """A group's residuals are too small, as the fit follows it. CR2 scales them up again."""
+        leverages = np.einsum("rc,rc->r", self.basis, self.basis)
+        corrected = self.contrasts * reciprocal_root(1 - leverages)[:, None]  # for a group of one
+        for rows in self.design.grouping.shared_rows:
+            basis = self.basis[rows]
+            unexplained = np.eye(rows.shape[1]) - basis @ basis.mT
+            corrected[rows] = inverse_root(unexplained) @ self.contrasts[rows]
+        return corrected
 
     def _degrees_of_freedom(self) -> float:
         """Those of the Wishart distribution that varies as much as the robust variance does."""
@@ -129,7 +147,7 @@ class Model:
         if not size:
             return 0
         loadings = self.by_group(self._corrected, self.basis)
-        explained = loadings @ loadings.mT
+        explained = np.einsum("gsc,gtc->gst", loadings, loadings)
         variances = self.by_group(self._corrected, self._corrected) - explained
         if np.linalg.eigvalsh(variances.sum(axis=0))[0] < 0.5:
             return 0  # the estimate rests on one group, whose residual shows nothing of its error
@@ -158,8 +176,9 @@ class Model:
             for columns in by_pattern.values()
             for batch in batches(len(columns), MEASURES_PER_TASK)
         ]
-        tasks = ((measures.take(batch, axis=1), scores is not None) for batch in column_batches)
-        fits = run_tasks(self._fit_known_rows, tasks)
+        tasks = ((measures, columns, scores is not None) for columns in column_batches)
+        # A model for each of many patterns is mostly small steps, which hold the GIL.
+        fits = run_tasks(self._fit_known_rows, tasks, processes=len(by_pattern) > MANY_PATTERNS)
         results = np.empty((len(Tests._fields), measures.shape[1]))
         for columns, (tests, batch_scores) in zip(column_batches, fits, strict=True):
             results[:, columns] = tests
@@ -168,22 +187,26 @@ class Model:
                 scores[:, : batch_scores.shape[1], columns] = batch_scores[:, : scores.shape[1]]
         return Tests(*results)
 
-    def _fit_known_rows(self, measures: Floats, with_scores: bool) -> tuple[Tests, Floats | None]:
-        """For measures that all lack the same rows."""
+    def _fit_known_rows(
+        self, all_measures: Floats, columns: list[int], with_scores: bool
+    ) -> tuple[Tests, Floats | None]:
+        """For columns that all lack the same rows."""
+        measures = all_measures.take(columns, axis=1).astype(float)
         known = ~np.isnan(measures[:, 0])
         if known.any():
             model = self if known.all() else Model(self.design, self.covariance, known)
             if model.df:
-                return model._fit(measures[known].astype(float), with_scores)
-        untested = np.full((len(Tests._fields) - 1, measures.shape[1]), np.nan)
-        return Tests(np.full(measures.shape[1], known.sum()), *untested), None
+                measures[~known] = 0
+                return model._fit(measures, with_scores)
+        untested = np.full((len(Tests._fields) - 1, len(columns)), np.nan)
+        return Tests(np.full(len(columns), known.sum()), *untested), None
 
     def _fit(self, measures: Floats, with_scores: bool) -> tuple[Tests, Floats | None]:
-        n_rows, size = self.contrasts.shape
-        values = self.covariance.whiten(measures, self.known)
+        n_rows = self.n_rows
+        values = self._whitening.apply(measures)
         null_residuals = values - self.nuisance @ (self.nuisance.T @ values)
-        norms = np.linalg.norm(null_residuals, axis=0)
-        varies = norms > 3e-7 * np.linalg.norm(values, axis=0)
+        norms = np.sqrt(_column_squares(null_residuals))
+        varies = norms > 3e-7 * np.sqrt(_column_squares(values))
         null_residuals /= np.where(varies, norms, np.inf)
         estimates = self.contrasts.T @ null_residuals
         residuals = null_residuals - self.contrasts @ estimates
@@ -196,27 +219,26 @@ class Model:
         is_rare = is_sparse & (n_nonzero < 16 * self.design.skewness**2)
         # A small class may also miss a measure's long tail, and then seems both to differ and not
         # to vary.
-        t_skewness = self.design.skewness * _skewness(residuals) / np.sqrt(n_rows)
+        t_skewness = self.design.skewness * _skewness(residuals, n_rows) / np.sqrt(n_rows)
         is_skewed = is_sparse | (np.abs(t_skewness) > SKEWED_T)
 
         # The robust test gives too many tiny p-values for such measures, and for several contrasts.
         # There the working model's own test has to agree.
         robust = self._robust_test(estimates, residuals)
         model_based = self._model_based_test(explained)
-        is_overruled = (is_skewed | (size > 1)) & (model_based[-1] > robust[-1])
+        is_overruled = (is_skewed | (self.n_contrasts > 1)) & (model_based[-1] > robust[-1])
         f, df, p = np.where(is_overruled, model_based, robust)
 
         effect = explained
         if self.design.is_t_test:
-            target_norm = np.linalg.norm(self.design.tested - self.design.tested.mean())
-            effect = estimates[0] * norms / np.linalg.norm(self._tested) / target_norm
+            effect = estimates[0] * norms / np.linalg.norm(self._tested) / self.design.tested_norm
         fields = [effect, f, df, p]
         tests = Tests(np.full(len(f), n_rows), *np.where(varies & ~is_rare, fields, np.nan))
         if not with_scores:
             return tests, None
         scores = self.by_group(self.contrasts, null_residuals * ~is_rare)
         scaling = _standardiser(scores, is_skewed / (n_rows - self.nuisance.shape[1]))
-        return tests, (scaling @ scores.T).T
+        return tests, np.einsum("mst,gtm->gsm", scaling, scores).astype(np.float32)
 
     def _robust_test(self, estimates: Floats, residuals: Floats) -> Floats:
         """F, df and p: 3 x measures."""
@@ -227,22 +249,25 @@ class Model:
 
     def _model_based_test(self, explained: Floats) -> Floats:
         """F, df and p, from the share of each measure that the contrasts explain."""
-        df = len(self.basis) - self.basis.shape[1]
+        df = self.n_rows - self.basis.shape[1]
         f = explained / np.maximum(1 - explained, REDUNDANT) * df / self.n_contrasts
         return np.array([f, np.full(len(f), df), fdtrc(self.n_contrasts, df, f)])
 
 
-def _skewness(residuals: Floats) -> Floats:
-    squares = np.square(residuals)
-    cubes = np.einsum("rm,rm->m", squares, residuals)
-    return np.asarray(np.sqrt(len(residuals)) * cubes / (squares.sum(axis=0) + REDUNDANT) ** 1.5)
+def _column_squares(values: Floats) -> Floats:
+    return np.asarray(np.einsum("rm,rm->m", values, values))
+
+
+def _skewness(residuals: Floats, n_rows: int) -> Floats:
+    cubes = np.einsum("rm,rm,rm->m", residuals, residuals, residuals)
+    return np.asarray(np.sqrt(n_rows) * cubes / (_column_squares(residuals) + REDUNDANT) ** 1.5)
 
 
 def _standardiser(terms: Floats, floor: Floats | float = 0) -> Floats:
     """The inverse root of each measure's sum of squares of groups x contrasts x measures."""
-    by_measure = np.ascontiguousarray(terms.T)
+    squares = np.einsum("gsm,gtm->mst", terms, terms)
     # The floor is never 0, so that a perfect fit has a huge statistic.
-    return inverse_root(by_measure @ by_measure.mT, np.maximum(floor, 2 * REDUNDANT)[..., None])
+    return inverse_root(squares, np.maximum(floor, 2 * REDUNDANT)[..., None])
 
 
 def _normalised(columns: Floats) -> Floats:
@@ -257,4 +282,6 @@ def _orthonormal(columns: Floats) -> Floats:
     """Orthonormal columns with the same span, of which there are fewer if some are redundant."""
     eigenvalues, eigenvectors = np.linalg.eigh(columns.T @ columns)
     kept = eigenvalues > REDUNDANT
-    return np.asarray(columns @ (eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])))
+    rotation = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
+    # There are many rows and few columns, so later steps are quicker in column order.
+    return np.asarray(np.matmul(columns, rotation, order="F"))
