@@ -1,7 +1,6 @@
 """Networks to feature vectors. A sample's features depend on its own network alone."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import isqrt
 from typing import Self
 
@@ -24,8 +23,9 @@ from bids_app.networks.names import (
     record_regions,
     region_order,
 )
+from bids_app.networks.packed import edges_of
 from bids_app.networks.scans import as_list, as_real
-from bids_app.records.arrays import AnyArray, Floats, Indices
+from bids_app.records.arrays import AnyArray, Floats
 
 GRAPH_MEASURES = ("strength", "clustering", "path_length", "betweenness", "participation")
 EDGE_SEPARATOR = " -- "  # many atlases have hyphens in the names of their regions
@@ -45,7 +45,7 @@ def extract(networks: Floats, kind: str, fill: Floats | None = None) -> Floats:
     if kind == "clustering":
         return clustering(networks)
     if kind == "edges":
-        edges = networks.reshape(count, n * n).take(_upper_triangle(n), axis=1)
+        edges = edges_of(networks)
         edges[np.isnan(edges)] = 0
         return np.ascontiguousarray(edges, np.float32)
     measures = GRAPH_MEASURES if kind == "graph" else (kind,)
@@ -224,11 +224,6 @@ def _check_shape(networks: Floats) -> None:
 def _check(kind: str) -> None:
     if kind not in FEATURES:
         raise unknown("kind of features", kind, FEATURES)
-
-
-@lru_cache(maxsize=8)
-def _upper_triangle(n: int) -> Indices:
-    return np.flatnonzero(~np.tri(n, dtype=bool))
 
 
 def _graph_measures(weights: Floats) -> Floats:

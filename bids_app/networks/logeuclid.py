@@ -1,6 +1,7 @@
 """The matrix logarithm of each scan's shrunk correlations."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class LogEuclid(PerScanMethod):
         # slope that the logarithm has, in the whole atlas, from the bulk of the spectrum up to it.
         ratio = (sample.n_regions - sample.n_dropped) / max(len(values), 1)
         whole = values + (ratio - 1) * np.maximum(values - 1, 0)
-        bulk = min(np.median(values), 1) if len(values) else 1
+        bulk = min(median(values.tolist()), 1) if len(values) else 1
         share = np.divide(values - bulk, whole - bulk, np.ones_like(values), where=whole > values)
         for point in chain:
             shrinkage = point["shrinkage"]

@@ -7,14 +7,16 @@ import numpy as np
 
 from bids_app.networks.method import Cost, Diagnostics, GridStep, NetworkMethod, Size
 from bids_app.networks.names import record_regions
+from bids_app.networks.packed import PackedNetworks, edges_of
 from bids_app.networks.scans import Scans
-from bids_app.parallel import run_tasks
+from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.parameter import Point
 from bids_app.records.sample import Sample
 
 LONGEST_CHAIN = 10  # bounds the networks held at once, and what `transform` must replay
 SECONDS_WORTH_SENDING = 0.001  # a quicker network takes longer to fetch from a cluster
+SECONDS_PER_TASK = 0.005  # quick networks are made several at a time, to spare the threads
 
 
 class PerScanMethod(NetworkMethod):
@@ -76,31 +78,43 @@ class PerScanMethod(NetworkMethod):
         path = [dict(zip(state["names"], row, strict=True)) for row in state["path"]]
         stacks, diagnostics = self._solve_all(samples, [*path, self.point])
         self._warn_unconverged(chain[-1] for chain in diagnostics)
-        return stacks[-1]
+        return stacks[-1][:]
 
     def cost(self, grid: Sequence[Point], size: Size) -> Cost:
-        held = size.samples * (max(map(len, self.chains(grid))) + 1) + 40 * size.workers
+        # Each point of a chain holds its edges, which are half of a network.
+        held = size.samples * (max(map(len, self.chains(grid))) + 1) / 2 + 40 * size.workers
         each = self.seconds_per_network * relative_work(size.regions)
         return Cost(size.samples * len(grid) * each, 4 * held * size.regions**2)
 
     def _solve_all(
         self, samples: Sequence[Sample], chain: Sequence[Point]
-    ) -> tuple[list[Floats], list[list[Diagnostics]]]:
-        n = samples[0].n_regions
-        stacks: list[Floats] = [np.empty((len(samples), n, n), np.float32) for _ in chain]
-        diagnostics = []
-        tasks = ((sample, chain) for sample in samples)
+    ) -> tuple[list[PackedNetworks], list[list[Diagnostics]]]:
+        """The networks at each point, and each sample's diagnostics along the chain."""
+        n_regions = samples[0].n_regions
+        shape = len(samples), n_regions * (n_regions - 1) // 2
+        stacks = [PackedNetworks(np.empty(shape, np.float32), n_regions) for _ in chain]
+        seconds_per_sample = len(chain) * self.seconds_per_network * relative_work(n_regions)
+        batch_size = int(SECONDS_PER_TASK / seconds_per_sample) + 1
+        tasks = ((samples[batch], chain) for batch in batches(len(samples), batch_size))
         remote = self.seconds_per_network >= SECONDS_WORTH_SENDING
-        for row, solved in enumerate(run_tasks(self._solve_one, tasks, remote=remote)):
-            for stack, (network, _) in zip(stacks, solved, strict=True):
-                stack[row] = network
+        solved_batches = run_tasks(self._solve_batch, tasks, remote=remote)
+        diagnostics = []
+        for row, solved in enumerate(each for batch in solved_batches for each in batch):
+            for stack, (edges, _) in zip(stacks, solved, strict=True):
+                stack.edges[row] = edges
             diagnostics.append([found for _, found in solved])
         return stacks, diagnostics
 
-    def _solve_one(
+    def _solve_batch(
+        self, samples: Sequence[Sample], chain: Sequence[Point]
+    ) -> list[list[tuple[Floats, Diagnostics]]]:
+        return [list(self._edges_along(sample, chain)) for sample in samples]
+
+    def _edges_along(
         self, sample: Sample, chain: Sequence[Point]
-    ) -> list[tuple[Floats, Diagnostics]]:
-        return [(finish(matrix, sample.missing), d) for matrix, d in self.solve(sample, chain)]
+    ) -> Iterator[tuple[Floats, Diagnostics]]:
+        for matrix, diagnostics in self.solve(sample, chain):
+            yield edges_of(finish(matrix, sample.missing)), diagnostics
 
 
 def relative_work(regions: int) -> float:

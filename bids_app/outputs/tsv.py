@@ -53,10 +53,11 @@ def matrix_bytes(header: Sequence[str], matrix: Floats) -> bytes:
 
 def rounded(values: Floats) -> Floats:
     """To nine significant digits, which hold a float32 exactly; NaN where not finite."""
-    with np.errstate(invalid="ignore"):
-        size = np.nan_to_num(np.abs(values, dtype=float), copy=False).clip(1e-99)
-        scale = _SCALES[(np.log10(size) + 99).astype(np.intp)]
-    return np.where(np.isfinite(values), np.rint(values * scale) / scale, np.nan)
+    numbers = np.array(values, float)
+    numbers[np.isinf(numbers)] = np.nan
+    sizes = np.fmax(np.abs(numbers), 1e-99)
+    scales = _SCALES.take((np.log10(sizes) + 99).astype(np.intp))
+    return np.asarray(np.rint(numbers * scales) / scales)
 
 
 def number_rows(matrix: Floats) -> bytes:

@@ -68,12 +68,21 @@ class Sample:
 
     def standardised_runs(self) -> list[Floats]:
         """Each run's present regions, z-scored over time."""
-        runs = [run[:, ~self.missing].astype(float) for run in self.runs]
-        return [(run - run.mean(axis=0)) / run.std(axis=0) for run in runs]
+        return [self._scaled(run, len(run)) for run in self.runs]
 
     def joined(self) -> Floats:
         """The standardised runs end to end, with columns of unit length: X'X is Pearson's R."""
-        return np.asarray(np.concatenate(self.standardised_runs()) / np.sqrt(self.n_volumes))
+        runs = [self._scaled(run, len(run) / self.n_volumes) for run in self.runs]
+        return runs[0] if len(runs) == 1 else np.concatenate(runs)
+
+    def _scaled(self, run: Floats, sum_of_squares: float) -> Floats:
+        """The run's present regions, each centred and scaled to this sum of squares."""
+        present = run.compress(~self.missing, axis=1) if self.missing.any() else run
+        # Sums round alike only in one memory order, and the caller's array may have either.
+        scaled = np.array(present, float, order="C")
+        scaled -= scaled.mean(axis=0)
+        scaled *= np.sqrt(sum_of_squares / np.einsum("vr,vr->r", scaled, scaled))
+        return scaled
 
     def as_array(self) -> Floats:
         """Volumes x regions. Several runs are z-scored and joined, with NaN in missing regions."""

@@ -69,7 +69,7 @@ class Run(Plan):
             "Confounds": list(self.regressors.columns),
             "DummyScans": self.quality.get("dummy_scans"),
             "FramewiseDisplacementThreshold": self.signal.get("fd_thresh"),
-            "CensoredVolumes": np.setdiff1d(np.arange(self.n_volumes), self.kept).tolist(),
+            "CensoredVolumes": np.delete(np.arange(self.n_volumes), self.kept).tolist(),
             "DegreesOfFreedom": self.quality.get("dof"),
             "Quality": self.quality,
             "Faults": self.faults,

@@ -12,7 +12,6 @@ import pandas as pd
 from bids_app.errors import listed
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.gather import exclude_runs
-from bids_app.evaluation.cohort.scans import Scans
 from bids_app.evaluation.cohort.typicality import lowest_typicality, typicality, typicality_within
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.exclusions import Exclusion
@@ -41,11 +40,12 @@ def without_faulty_runs(cohort: Cohort) -> Cohort:
         cohort = _without(cohort, [frozen_faults(run.runs[0]) for run in runs])
     for atlas in cohort.atlases:
         if len(cohort.atlases[atlas].run_places) >= FEWEST_RUNS:
-            cohort = _without_unlike_networks(cohort, cohort.atlases[atlas])
+            cohort = _without_unlike_networks(cohort, atlas)
     return cohort
 
 
-def _without_unlike_networks(cohort: Cohort, scans: Scans) -> Cohort:
+def _without_unlike_networks(cohort: Cohort, atlas: str) -> Cohort:
+    scans = cohort.atlases[atlas]
     rows = [row for row, _ in scans.run_places]
     if len(rows) > len(cohort):
         scans = replace(scans, samples=scans.single_runs)
@@ -82,7 +82,9 @@ def _without_unlike_networks(cohort: Cohort, scans: Scans) -> Cohort:
             "part of the study or of a site. Check their atlas and the order of their regions."
         )
         cohort = cohort.noting(Notice("unlike_networks", text))
-    return _without(cohort, faults)
+    sound = _without(cohort, faults)
+    sound.atlases[atlas].reuse_fingerprints(scans)
+    return sound
 
 
 def _populations(is_unlike: Mask, sites: Indices) -> Mask:

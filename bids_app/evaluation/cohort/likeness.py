@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.linalg import inv
+from scipy.linalg import lapack
 from scipy.spatial.distance import squareform
 from scipy.special import stdtrit
 
 from bids_app.evaluation.steps.training import group_rows
+from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 
 SMALLEST_SITE = 8  # subtracting a smaller site's mean would remove its people's own likeness
@@ -25,6 +26,25 @@ FEWEST_GROUPS = 5
 ONE_PERSON_R = 0.2
 FEWEST_LARGE_GROUPS = 8
 MAD_TO_SD = 1.4826
+ROWS_PER_TASK = 256
+
+
+class _Tree(NamedTuple):
+    """The average-linkage clustering of some scans by their likeness."""
+
+    rows: Indices
+    merges: Floats
+    highest_z: float  # the likeness at a distance of 0
+
+    @classmethod
+    def of(cls, z: Floats, rows: Indices) -> Self:
+        among_rows = z if len(rows) == len(z) else z[np.ix_(rows, rows)]
+        highest_z = among_rows.max()
+        distances = highest_z - squareform(among_rows, checks=False)
+        return cls(rows, linkage(distances, "average"), highest_z)
+
+    def cut(self, lowest_z: float) -> list[Indices]:
+        return group_rows(self.rows, fcluster(self.merges, self.highest_z - lowest_z, "distance"))
 
 
 class Likeness(NamedTuple):
@@ -41,13 +61,17 @@ class Likeness(NamedTuple):
         for rows in group_rows(np.arange(n_samples), sites):
             if SMALLEST_SITE <= len(rows) < n_samples:
                 edges[rows] = _centre_in_place(edges[rows])
-        r = _unit_diagonal(edges @ edges.T)
+        r = _unit_diagonal(_inner_products(edges))
         del edges
         # The partial correlation discounts what many scans share: a scanner, motion, a diagnosis.
         # It is averaged with the Pearson correlation, because it also weakens a large true group.
-        regularised = r + np.eye(n_samples, dtype=r.dtype) + 5 / n_samples
-        partial = -_unit_diagonal(inv(regularised))
-        return cls(r, _robust_z(_robust_z(r) + _robust_z(partial)))
+        regularised = r + 5 / n_samples
+        regularised[np.diag_indices(n_samples)] += 1
+        partial = _unit_diagonal(_invert_in_place(regularised))
+        partial *= -1
+        z = _robust_z(partial)
+        z += _robust_z(r.copy())
+        return cls(r, _robust_z(z))
 
     def groups(self, known: Indices) -> tuple[list[Indices], list[Indices]]:
         """The sets of scans that are far more alike than strangers, and those beyond doubt.
@@ -56,7 +80,7 @@ class Likeness(NamedTuple):
         the cohort has others.
         """
         n_samples = len(self.z)
-        everyone = np.arange(n_samples)
+        everyone = _Tree.of(self.z, np.arange(n_samples))
         df = n_samples**2 / 24  # a small cohort's SD is itself uncertain
         # The strict threshold is corrected for the number of pairs, and the loose one for scans.
         n_tests = np.array([n_samples**2, n_samples])
@@ -79,16 +103,13 @@ class Likeness(NamedTuple):
         return bool(self.typical(self.z, rows) - nearest_outsiders.mean() >= margin)
 
     def _clusters(
-        self, rows: Indices, baseline: float, threshold: float, strict: float
+        self, tree: _Tree, baseline: float, threshold: float, strict: float
     ) -> Iterator[Indices]:
-        """The clusters of `rows` whose mean likeness exceeds `baseline` by `threshold`.
+        """The clusters whose mean likeness exceeds `baseline` by `threshold`.
 
         One that is too large for a family may be a scanner's, and is searched again with `strict`.
         """
-        z = self.z[np.ix_(rows, rows)]
-        tree = linkage(squareform(z.max() - z, checks=False), "average")
-        labels = fcluster(tree, z.max() - baseline - threshold, "distance")
-        for cluster in group_rows(rows, labels):
+        for cluster in tree.cut(baseline + threshold):
             if len(cluster) < 2:
                 continue
             if self._could_be_related(cluster):
@@ -96,7 +117,8 @@ class Likeness(NamedTuple):
                 continue
             cluster_baseline = self.typical(self.z, cluster)
             if cluster_baseline > baseline:
-                yield from self._clusters(cluster, cluster_baseline, strict, strict)
+                subtree = _Tree.of(self.z, cluster)
+                yield from self._clusters(subtree, cluster_baseline, strict, strict)
 
     def _could_be_related(self, rows: Indices) -> bool:
         if len(rows) <= min(LARGEST_FAMILY, len(self.z) / FEWEST_GROUPS):
@@ -121,19 +143,44 @@ def _centre_in_place(edges: Floats) -> Floats:
     return edges
 
 
+def _inner_products(edges: Floats) -> Floats:
+    """`edges @ edges.T`, from stripes of its upper triangle that the workers share."""
+    products = np.empty((len(edges), len(edges)), edges.dtype)
+    stripes = batches(len(edges), ROWS_PER_TASK)
+    tasks = ((edges[rows], edges[rows.start :].T) for rows in stripes)
+    for rows, stripe in zip(stripes, run_tasks(np.matmul, tasks), strict=True):
+        products[rows, rows.start :] = stripe
+        products[rows.start :, rows] = stripe.T
+    return products
+
+
+def _invert_in_place(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, in float32. Cholesky's method takes half of `inv`'s time."""
+    # The transpose is in Fortran order, so LAPACK overwrites it instead of making a copy.
+    factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
+    triangle, _ = lapack.spotri(factor, overwrite_c=True)
+    triangle += np.triu(triangle, 1).T
+    return np.asarray(triangle.T)
+
+
 def _unit_diagonal(products: Floats) -> Floats:
+    """Scale the matrix in place."""
     norms = np.sqrt(np.maximum(products.diagonal(), 1e-30))
-    return np.asarray(products / norms / norms[:, None])
+    products /= norms
+    products /= norms[:, None]
+    return products
 
 
 def _robust_z(likeness: Floats) -> Floats:
-    """Standardise each pair by its two scans' medians and median absolute deviations."""
+    """Standardise each pair in place, by its two scans' medians and median absolute deviations."""
     step = len(likeness) // 256 + 1  # 256 columns are enough for a median
-    medians = np.median(likeness[:, ::step], axis=1)
-    deviations = likeness - (medians + medians[:, None]) / 2
-    sds = MAD_TO_SD * np.median(np.abs(deviations[:, ::step]), axis=1)
+    half_medians = np.median(likeness[:, ::step], axis=1) / 2
+    likeness -= half_medians
+    likeness -= half_medians[:, None]
+    sds = MAD_TO_SD * np.median(np.abs(likeness[:, ::step]), axis=1)
     # Each SD is shrunk halfway to the cohort's, and a pair takes the geometric mean of its two.
     root_sds = np.sqrt(np.maximum((sds + np.median(sds)) / 2, 1e-6))
-    z = deviations / root_sds / root_sds[:, None]
-    np.fill_diagonal(z, 0)
-    return np.asarray(z)
+    likeness /= root_sds
+    likeness /= root_sds[:, None]
+    np.fill_diagonal(likeness, 0)
+    return likeness

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import blake2b
+from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -11,9 +11,9 @@ import pandas as pd
 
 from bids_app.errors import DataError, Excluded
 from bids_app.evaluation.catalogue import DEFAULT_METHOD
-from bids_app.evaluation.methods.packed import PackedNetworks, packed
 from bids_app.evaluation.methods.ready_made import Matrix, ReadyMade, method_for
 from bids_app.networks.method import GridStep
+from bids_app.networks.packed import PackedNetworks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
 
@@ -80,14 +80,30 @@ class Scans:
         if method.objection(samples, method.point):
             method = ReadyMade()
         (step,) = method.fit_grid(samples, [method.point], [np.arange(len(samples))])
-        return packed(step)
+        return step
+
+    @property
+    def fingerprint_networks(self) -> PackedNetworks:
+        networks = self.fingerprints.networks
+        assert isinstance(networks, PackedNetworks)
+        return networks
 
     @property
     def fingerprint_edges(self) -> Floats:
         """Samples x edges, with NaN where a region is missing. They must not be changed."""
-        networks = self.fingerprints.networks
-        assert isinstance(networks, PackedNetworks)
-        return networks.edges
+        return self.fingerprint_networks.edges
+
+    def reuse_fingerprints(self, earlier: "Scans") -> None:
+        """Take them from `earlier`, if it has all of these samples."""
+        row_of = {sample: row for row, sample in enumerate(earlier.samples)}
+        # The form in which matrices are read depends on all of them, so it may have changed.
+        if self is earlier or self.ready_made or not row_of.keys() >= set(self.samples):
+            return
+        rows = [row_of[sample] for sample in self.samples]
+        networks = replace(earlier.fingerprint_networks, edges=earlier.fingerprint_edges[rows])
+        diagnostics = [earlier.fingerprints.diagnostics[row] for row in rows]
+        step = replace(earlier.fingerprints, networks=networks, diagnostics=diagnostics)
+        vars(self)["fingerprints"] = step  # where `cached_property` keeps them
 
 
 def with_runs(sample: Sample, places: Sequence[int]) -> Sample:
@@ -143,7 +159,9 @@ def refuse_copies(scans: Scans, labels: pd.DataFrame) -> None:
     first_with: dict[bytes, int] = {}
     for row, sample in enumerate(scans.samples):
         for run in sample.runs:
-            digest = blake2b(np.nan_to_num(run.astype(np.float32)).tobytes()).digest()
+            values = run.astype(np.float32, order="C")
+            values[np.isnan(values)] = 0
+            digest = sha256(values.data).digest()
             first = first_with.setdefault(digest, row)
             if first != row:
                 pair = labels.iloc[[first, row]]

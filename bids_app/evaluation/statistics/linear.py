@@ -115,7 +115,7 @@ class Model:
         self.design = design
         self.covariance = covariance
         self.known = known
-        self.n_rows = np.count_nonzero(known)
+        self.n_rows = int(np.count_nonzero(known))
         self._whitening = covariance.whitening(known)
 
         self.nuisance = _orthonormal(self._whitening.apply(design.nuisance))

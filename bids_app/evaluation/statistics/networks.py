@@ -53,18 +53,18 @@ def describe_networks(
     )
     sums = counts = np.zeros(1)
     modularities = []
-    edges = []
+    edges: list[Floats] = []
     for summary in run_tasks(_summarise, tasks):
         sums = sums + summary.sums
         counts = counts + summary.counts
         modularities.append(summary.modularity)
-        edges.append(summary.edges)
+        edges.extend(summary.edges)
     means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
     identities = samples[["participant_id", "session_id", "task", "true"]]
     modularity_table = identities.assign(modularity=np.concatenate(modularities))
     modularity_table.insert(0, "method", method)
-    motion_table = motion_histogram(np.concatenate(edges), samples["mean_fd"].to_numpy(float))
+    motion_table = motion_histogram(edges, samples["mean_fd"].to_numpy(float))
     motion_table.insert(0, "method", method)
     return Description(dict(zip(classes, means, strict=True)), modularity_table, motion_table)
 
@@ -75,10 +75,12 @@ def _summarise(
     stack = networks[batch]
     sums = np.zeros((n_classes, *stack.shape[1:]))
     counts = np.zeros_like(sums)
-    for network, index in zip(stack, class_indices, strict=True):
-        known = np.isfinite(network)
-        sums[index] += np.where(known, network, 0)
-        counts[index] += known
+    for index in np.unique(class_indices):
+        members = stack[class_indices == index]
+        missing = ~np.isfinite(members)
+        members[missing] = 0
+        sums[index] = members.sum(axis=0, dtype=float)
+        counts[index] = len(members) - missing.sum(axis=0)
     edges = extract(stack, "edges")
     step = ceil(edges.shape[1] / MOST_EDGES)
     return _BatchSummary(sums, counts, modularity(stack), edges[:, ::step].copy())

@@ -93,7 +93,7 @@ def _smoothing(scans: Scans) -> Figure:
     coordinates = scans.regions.reindex(columns=["x", "y", "z"]).to_numpy(float)
     if np.isfinite(coordinates).all():
         layouts.append(coordinates)
-    blur = [estimates.blur(scans.fingerprints.networks[:], positions) for positions in layouts]
+    blur = [estimates.blur(scans.fingerprint_networks, positions) for positions in layouts]
     return Figure(
         "smoothing",
         "the signal that neighbouring regions share, which smoothing sets",

@@ -1,13 +1,17 @@
 """Estimates of how a scan was processed, made from its series or its matrix alone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from bids_app.records.arrays import Floats, Mask
+from bids_app.networks.packed import PackedNetworks
+from bids_app.parallel import batches, run_tasks
+from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
 
 REGIONS_PER_SPECTRUM = 24
+SPECTRA_PER_TASK = 16
 SHORTEST_WINDOW = 32  # volumes
 LONGEST_WINDOW = 128
 BANDS = 16
@@ -29,13 +33,7 @@ def spectra(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
     short_length = np.quantile([len(stretch) for stretch in stretches], 0.1)
     window = int(np.clip(short_length, SHORTEST_WINDOW, LONGEST_WINDOW))
     window -= window % (2 * BANDS)  # so that all bands hold equally many frequencies
-    taper = np.hanning(window)
-    power = np.full((len(samples), window // 2 + 1), np.nan)
-    for row, (sample, stretch) in enumerate(zip(samples, stretches, strict=True)):
-        if len(stretch) >= window:
-            present = np.flatnonzero(~sample.missing)
-            step = max(len(present) // REGIONS_PER_SPECTRUM, 1)
-            power[row] = _relative_power(stretch[:, present[::step]], taper)
+    power = _power_by_sample(samples, stretches, window)
     autocovariance = np.fft.irfft(power + 1e-12)
     autocorrelation = autocovariance[:, 1 : LAGS + 1] / autocovariance[:, :1]
     volumes_per_df = 1 + 2 * np.square(autocorrelation).sum(axis=1)
@@ -64,7 +62,7 @@ def global_size(correlation_sums: Floats) -> float:
     return float(min(correlation_sums.mean(), 4 * lowest_decile))
 
 
-def blur(networks: Floats, positions: Floats) -> Floats:
+def blur(networks: PackedNetworks, positions: Floats) -> Floats:
     """How far each network's edges between nearest regions exceed those a little further apart.
 
     Smoothing raises the first throughout the brain, whereas a module raises both. The result is
@@ -74,8 +72,8 @@ def blur(networks: Floats, positions: Floats) -> Floats:
     neighbours = np.argsort(distances, kind="stable")  # column 0 is the region itself
     beyond_adjacent = 2 * positions.shape[1] + 1  # past one neighbour on each side
     regions = np.arange(len(positions))
-    nearest = np.nan_to_num(networks[:, regions, neighbours[:, 1]])
-    further = np.nan_to_num(networks[:, regions, neighbours[:, beyond_adjacent]])
+    nearest = np.nan_to_num(networks.between(regions, neighbours[:, 1]))
+    further = np.nan_to_num(networks.between(regions, neighbours[:, beyond_adjacent]))
     excess = nearest - further
     return np.asarray(np.median(excess - excess.mean(axis=0), axis=1))
 
@@ -138,34 +136,63 @@ def _follows_fisher_curve(observed: Floats, expected: Floats, mean_r: Floats) ->
     return bool(0.6 < curve_weight < 1.6 and abs(slope) < 0.15 and curve_weight > 4 * curve_error)
 
 
-def _relative_power(series: Floats, taper: Floats) -> Floats:
-    """The regions' mean spectrum, from the first and last window. Each is scaled to average 1."""
-    windows = np.stack([series[: len(taper)].T, series[-len(taper) :].T])
-    windows = _without_shared_signals(windows - windows.mean(axis=2, keepdims=True)) * taper
-    power = np.square(np.abs(np.fft.rfft(windows))).sum(axis=0)  # regions x frequencies
-    relative = power / np.maximum(power.mean(axis=1, keepdims=True), 1e-300)
-    return np.asarray(relative.mean(axis=0))
+def _power_by_sample(samples: Sequence[Sample], stretches: list[Floats], window: int) -> Floats:
+    """Samples x frequencies, from evenly spaced regions. It is NaN where a stretch is too short."""
+    series = {}
+    rows_by_width = defaultdict(list)
+    for row, (sample, stretch) in enumerate(zip(samples, stretches, strict=True)):
+        if len(stretch) >= window:
+            present = np.flatnonzero(~sample.missing)
+            regions = present[:: max(len(present) // REGIONS_PER_SPECTRUM, 1)]
+            series[row] = stretch, regions
+            rows_by_width[len(regions)].append(row)
+    # Scans with equally many regions can be stacked, which is far quicker than one at a time.
+    row_batches = [
+        rows[batch]
+        for rows in rows_by_width.values()
+        for batch in batches(len(rows), SPECTRA_PER_TASK)
+    ]
+    tasks = (([series[row] for row in rows], window) for rows in row_batches)
+    power = np.full((len(samples), window // 2 + 1), np.nan)
+    for rows, batch_power in zip(row_batches, run_tasks(_relative_power, tasks), strict=True):
+        power[rows] = batch_power
+    return power
+
+
+def _relative_power(series: list[tuple[Floats, Indices]], window: int) -> Floats:
+    """For each stretch, these regions' mean spectrum in its first and last window.
+
+    Each region's spectrum is scaled to average 1.
+    """
+    ends = [(run[:window, regions].T, run[-window:, regions].T) for run, regions in series]
+    windows = np.array(ends, float)  # scans x 2 x regions x volumes
+    windows -= windows.mean(axis=-1, keepdims=True)
+    transformed = np.fft.rfft(_without_shared_signals(windows) * np.hanning(window))
+    power = (transformed.real**2 + transformed.imag**2).sum(axis=1)
+    relative = power / np.maximum(power.mean(axis=-1, keepdims=True), 1e-300)
+    return np.asarray(relative.mean(axis=1))
 
 
 def _without_shared_signals(windows: Floats) -> Floats:
-    """Windows x regions x volumes, less their leading principal components.
+    """Stacked windows of regions x volumes, less their leading principal components.
 
     A task adds a few time courses to many regions, whereas a filter also shapes all that is left.
     Drift keeps its share of the variance, since it shows whether a scan was detrended.
     """
-    _, n_regions, n_volumes = windows.shape
+    n_regions, n_volumes = windows.shape[-2:]
     trends = np.linalg.qr(np.vander(np.linspace(-1, 1, n_volumes), DRIFT_DEGREE + 1)).Q
     drift = windows @ trends @ trends.T
-    sizes = _norms(windows - drift)
-    signals = (windows - drift) / sizes
+    signals = windows - drift
+    sizes = _norms(signals)
+    signals /= sizes
     n_shared = min(SHARED_SIGNALS, n_regions // 3)
     loadings = np.linalg.eigh(signals @ signals.mT).eigenvectors[..., n_regions - n_shared :]
     residuals = signals - loadings @ (loadings.mT @ signals)
-    return np.asarray(drift + residuals * sizes / _norms(residuals))
+    return np.asarray(drift + residuals * (sizes / _norms(residuals)))
 
 
 def _norms(windows: Floats) -> Floats:
-    return np.asarray(np.maximum(np.linalg.norm(windows, axis=2, keepdims=True), 1e-30))
+    return np.asarray(np.maximum(np.sqrt(np.vecdot(windows, windows)), 1e-30)[..., None])
 
 
 def _longest_stretch(sample: Sample) -> Floats:
