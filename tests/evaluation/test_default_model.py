@@ -275,7 +275,7 @@ def test_other_matrices_are_not_taken_for_correlations():
 
 def test_a_p_value_is_its_scores_own_whatever_else_runs():
     cohort = simulate_cohort(30, regions=12, effect=0.2)
-    options = {"defaults": True, "folds": 3, "permutations": 9}
+    options = {"defaults": True, "folds": 3, "repeats": 3, "permutations": 9}
     alone, joined = (
         run(cohort.series, cohort.labels, methods=m, **options).results for m in ("pc", "tangent")
     )

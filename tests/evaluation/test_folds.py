@@ -32,7 +32,7 @@ def test_folds_cover_everyone_once_and_never_part_a_person(seed, cv, scans):
 
 def test_kfold_is_stratified_by_class_and_site_and_repeats_differ():
     cohort = simulate_cohort(61, regions=12, volumes=40, sites=3)
-    cv = prepare(cohort.series, cohort.labels, folds=5).cv
+    cv = prepare(cohort.series, cohort.labels, folds=5, repeats=3).cv
     strata = cv.truth * 3 + cv.samples.sites
     counts = np.array(
         [np.bincount(strata[f.test], minlength=6) for f in list(cv.splits.values())[:5]]

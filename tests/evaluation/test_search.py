@@ -184,9 +184,13 @@ def test_best_and_ensemble_follow_the_inner_scores():
 def test_sensitivity_is_each_candidate_run_alone():
     cohort = simulate_cohort(30, regions=20, effect=0.5)
     values = [0.01, 0.1, 0.3]
-    results = run(cohort.series, cohort.labels, folds=3, params={"lasso.alpha": values}).results
+    results = run(
+        cohort.series, cohort.labels, folds=3, repeats=3, params={"lasso.alpha": values}
+    ).results
     alone = [
-        score(run(cohort.series, cohort.labels, folds=3, params={"lasso.alpha": [alpha]}))
+        score(
+            run(cohort.series, cohort.labels, folds=3, repeats=3, params={"lasso.alpha": [alpha]})
+        )
         for alpha in values
     ]
     table = results.sensitivity.sort_values("lasso.alpha")

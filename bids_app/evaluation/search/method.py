@@ -69,7 +69,7 @@ def search_method(
     started = time.perf_counter()
     result = MethodResult(candidates, search, PermutedSearches(search, permutations))
     feature_sets = FeatureSets(candidates, cohort, search, analysis)
-    n_trials = len(search.training_sets) + permutations * len(search.cv.splits)
+    n_trials = len(search.training_sets) + permutations * len(search.cv.permuted_splits)
     with progress(candidates.name, n_trials * len(candidates)) as advance:
         for network_folds, step in feature_sets.networks():
             result.unconverged_networks += count_unconverged(step.diagnostics)

@@ -31,6 +31,7 @@ class CrossValidation:
     # Draws the splits again for shuffled labels. Splits that are stratified by class need this:
     # on the true labels' splits, shuffled labels would score below chance.
     redraw: Splitter | None = None
+    unpermuted_folds: frozenset[Fold] = frozenset()  # which the permutation test does without
     _overlaps: dict[bytes, Overlap | None] = field(default_factory=dict, init=False)
 
     @property
@@ -50,6 +51,11 @@ class CrossValidation:
         """The ratio of the splits' sizes."""
         splits = self.splits.values()
         return sum(len(split.test) for split in splits) / sum(len(split.train) for split in splits)
+
+    @cached_property
+    def permuted_splits(self) -> Splits:
+        """The splits on which the true labels' score is compared with the permutations'."""
+        return {f: split for f, split in self.splits.items() if f not in self.unpermuted_folds}
 
     @cached_property
     def tested(self) -> Indices:
@@ -101,7 +107,7 @@ class CrossValidation:
     def shuffled(self, permutation: int) -> Self:
         """With this permutation's labels, and the splits that go with them."""
         samples = replace(self.samples, truth=self.shuffled_truth(permutation))
-        splits = self.redraw(samples) if self.redraw else self.splits
+        splits = self.redraw(samples) if self.redraw else self.permuted_splits
         return replace(self, samples=samples, splits=splits)
 
     def shuffled_truth(self, permutation: int) -> AnyArray:

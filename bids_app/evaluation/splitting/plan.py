@@ -15,6 +15,7 @@ from bids_app.evaluation.splitting import checks, splitters
 from bids_app.evaluation.splitting.checks import FEWEST_PEOPLE
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.inner import InnerFolds
+from bids_app.evaluation.splitting.repeats import default_repeats
 from bids_app.evaluation.splitting.splits import LabelledSamples, Split, Splits
 from bids_app.evaluation.splitting.splitters import Splitter
 from bids_app.formats.conditions import Condition
@@ -69,7 +70,18 @@ def plan_cross_validation(cohort: Cohort, analysis: Analysis) -> CrossValidation
     # As published, even the inner folds of fixed outer splits are drawn again for each shuffle.
     redraws = _follows_labels(analysis) or not analysis.protocol.keeps_people_together
     kind = "loo" if cv.kind == CUSTOM and _leaves_one_out(cv.samples, splits) else cv.kind
-    return replace(cv, kind=kind, splits=splits, redraw=splitter if redraws else None)
+    permuted_splits = splits
+    if cv.kind == "kfold" and analysis.repeats is None:
+        # The repeats that we chose steady the headline. A permutation test is exact without them.
+        splitter = _splitter(cohort, replace(analysis, repeats=1), cv)
+        permuted_splits = splitter(cv.samples)
+    return replace(
+        cv,
+        kind=kind,
+        splits=splits,
+        redraw=splitter if redraws else None,
+        unpermuted_folds=frozenset(splits.keys() - permuted_splits.keys()),
+    )
 
 
 def split_notices(cv: CrossValidation, analysis: Analysis, nested: bool) -> Iterator[Notice]:
@@ -110,7 +122,7 @@ def _splitter(cohort: Cohort, analysis: Analysis, cv: CrossValidation) -> Splitt
         return partial(
             splitters.repeated_kfold,
             n_folds=cv.inner.n_folds,
-            repeats=analysis.repeats or 3,
+            repeats=analysis.repeats or default_repeats(cv.samples, analysis),
             seed=cv.seed,
         )
     return splitters.leave_one_out if cv.kind == "loo" else splitters.leave_site_out

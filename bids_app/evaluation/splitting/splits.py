@@ -45,10 +45,15 @@ class LabelledSamples:
     def strata(self) -> Indices:
         return self.truth if self.n_classes else np.zeros(len(self), np.int64)
 
+    def class_sizes(self, rows: Indices) -> Indices:
+        """How many units each class that is among these rows has. A regression has one class."""
+        has_class = np.zeros((max(self.n_classes, 1), self.units.max() + 1), bool)
+        has_class[self.strata[rows], self.units[rows]] = True
+        sizes = has_class.sum(axis=1)
+        return np.asarray(sizes[sizes > 0])
+
     def smallest_class(self, rows: Indices) -> int:
-        """How many units the rarest class has among these rows; all of them in a regression."""
-        strata, units = self.strata[rows], self.units[rows]
-        return min(len(np.unique(units[strata == each])) for each in np.unique(strata))
+        return int(self.class_sizes(rows).min())
 
     def absent_classes(self, rows: Indices) -> Indices:
         return np.setdiff1d(np.arange(self.n_classes), self.truth[rows])
