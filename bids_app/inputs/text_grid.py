@@ -1,12 +1,14 @@
 """Reads a text file of numbers: finds where its header ends, and parses every cell below it."""
 
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import orjson
@@ -178,13 +180,23 @@ def _parse_plain_numbers(lines: Sequence[str], separator: str) -> Floats | None:
             text = ",".join(text.split()) if separator == " " else text.replace(separator, ",")
             if has_plus_signs:
                 text = text.removeprefix("+").replace(",+", ",").replace(" +", " ")
-            if "n" in text or "N" in text:
-                for missing in ("nan", "n/a", "NaN", "NA"):
-                    text = text.replace(missing, "null")
-            rows.append(np.fromiter(orjson.loads(f"[{text}]"), float))
-        return np.stack(rows)
-    except (ValueError, TypeError):
+            numbers = _json_numbers(text)
+            # `struct` converts a list in a third of NumPy's time.
+            rows.append(struct.pack(f"{len(numbers)}d", *numbers))
+    except (ValueError, struct.error):
         return None
+    if len(set(map(len, rows))) != 1:
+        return None
+    return np.frombuffer(bytearray().join(rows)).reshape(len(rows), -1)
+
+
+def _json_numbers(text: str) -> Sequence[float]:
+    """Numbers between commas, with NaN for the usual marks of a missing value."""
+    if "n" not in text and "N" not in text:
+        return cast(list[float], orjson.loads(f"[{text}]"))
+    for missing in ("nan", "n/a", "NaN", "NA"):
+        text = text.replace(missing, "null")
+    return [np.nan if number is None else number for number in orjson.loads(f"[{text}]")]
 
 
 def _parse_cell_by_cell(path: Path, rows: list[Row]) -> tuple[Floats, list[int]]:
