@@ -8,8 +8,8 @@ which is column j of W. Iterates have one more axis in front, with a copy of the
 part of the penalty that needs a proximal step of its own.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from inspect import getfile
 from pathlib import Path
@@ -94,6 +94,21 @@ class Solution:
     rounds: int
     residual: float
 
+    def continued(self, before: "Solution", slope: float) -> "Solution":
+        """A guess at the solution for this slope, in line with this one and the one `before`.
+
+        It looks no further ahead than the last step, and not at all where the path turns back.
+        """
+        last_step = self.slope - before.slope
+        ahead = min((slope - self.slope) / last_step, 1) if last_step else 0
+        if ahead <= 0:
+            return self
+        z = self.z + ahead * (self.z - before.z)
+        subgradient = (1 + ahead) * self.rho * (self.v - self.z)
+        subgradient -= ahead * before.rho * (before.v - before.z)
+        rho = self.rho * slope / self.slope
+        return replace(self, v=z + subgradient / rho, z=z, rho=rho, slope=slope)
+
     @property
     def weights(self) -> Floats:
         return np.asarray(self.z[0])
@@ -137,6 +152,18 @@ def minimise(
         if not 0.8 < balanced / rho < 1.25:
             v, rho = z + (v - z) * (rho / balanced), balanced
     return Solution(v, z, rho, slope, rounds, residual)
+
+
+def minimise_each(spectrum: Spectrum, penalties: Iterable[Penalty]) -> Iterator[Solution]:
+    """Follow a path of penalties. Extrapolating each start saves about a quarter of the rounds."""
+    before = latest = None
+    for penalty in penalties:
+        start = latest
+        if before and latest:
+            start = latest.continued(before, max(float(penalty.slope), LEAST_RHO))
+        before = latest
+        latest = minimise(spectrum, penalty, start)
+        yield latest
 
 
 def _prox(penalty: Penalty, v: Floats, z: Floats, step: float) -> float:

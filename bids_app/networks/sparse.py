@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bids_app.errors import DataError
-from bids_app.networks.admm import Penalty, Spectrum, minimise
+from bids_app.networks.admm import Penalty, Spectrum, minimise_each
 from bids_app.networks.method import Diagnostics
 from bids_app.networks.penalties import Lasso, SparseGroup, hollow
 from bids_app.networks.per_scan import PerScanMethod
@@ -80,7 +80,7 @@ class Representation(PerScanMethod):
     The default grids take tens of rounds for each convex problem. An `ssgsr.lambda2` of 1 or more,
     or an `slr.lambda2` of 0.1, can take hundreds or thousands.
 
-    Grid points are solved in chains of up to ten, each starting from the one before. A fitted
+    Grid points are solved in chains of up to ten, each starting from those before. A fitted
     per-scan method replays its chain for a new scan, and so gives the very network that
     cross-validation used. A point solved as part of another grid agrees with it to the solver's
     tolerance.
@@ -95,9 +95,9 @@ class Representation(PerScanMethod):
     def solve(self, sample: Sample, chain: Sequence[Point]) -> Iterator[tuple[Floats, Diagnostics]]:
         series = regressors(sample)
         gram = series.T @ series
-        spectrum, solution = Spectrum.of(gram), None
-        for penalty in self.penalties(strengths(gram), float(spectrum.values.max()), chain):
-            solution = minimise(spectrum, penalty, solution)
+        spectrum = Spectrum.of(gram)
+        penalties = self.penalties(strengths(gram), float(spectrum.values.max()), chain)
+        for solution in minimise_each(spectrum, penalties):
             yield solution.weights[0].T, solution.diagnostics
 
 

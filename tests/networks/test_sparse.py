@@ -11,7 +11,7 @@ from sklearn.linear_model import Lasso
 
 from bids_app.errors import DataError
 from bids_app.networks import METHODS, admm
-from bids_app.networks.sparse import SGR, SR, WSGR, WSR
+from bids_app.networks.sparse import SGR, SR, WSGR, WSR, strengths
 from bids_app.records.parameter import expand
 from bids_app.records.sample import Sample
 from tests.networks import sparse_objectives as defined
@@ -136,3 +136,15 @@ def test_a_warm_start_saves_rounds_and_leaves_earlier_answers_alone():
     cold = [next(SGR().solve(sample, [point])) for point in grid]
     np.testing.assert_array_equal(path[0][0], cold[0][0])
     assert sum(d["rounds"] for _, d in path) < 0.8 * sum(d["rounds"] for _, d in cold)
+
+
+def test_extrapolating_along_a_path_saves_rounds():
+    series, chain = unit(simulate(4, 200, 60, rank=40)), default_grid("sgr")[:10]
+    gram = series.T @ series
+    spectrum = admm.Spectrum.of(gram)
+    penalties = list(SGR().penalties(strengths(gram), 0, chain))
+    plain = [None]
+    for penalty in penalties:
+        plain.append(admm.minimise(spectrum, penalty, plain[-1]))
+    extrapolated = admm.minimise_each(spectrum, penalties)
+    assert sum(s.rounds for s in extrapolated) < 0.9 * sum(s.rounds for s in plain[1:])
