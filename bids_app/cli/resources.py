@@ -17,11 +17,13 @@ def allowed_cpus(environment: Mapping[str, str] = os.environ) -> int:
 
 
 def allowed_megabytes(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
-    """The least of the machine's memory, the cgroups' limits and Slurm's grant."""
+    """The least of the machine's memory, `ulimit -v`, the cgroups' limits and Slurm's grant."""
     import psutil
 
-    physical = psutil.virtual_memory().total // MEGABYTE
-    return min([physical, *_cgroup_limits(root), *_slurm_limits(environment)])
+    from bids_app.parallel.address_space import usable_bytes
+
+    own_bytes = min(psutil.virtual_memory().total, usable_bytes(allowed_cpus(environment)))
+    return min([int(own_bytes // MEGABYTE), *_cgroup_limits(root), *_slurm_limits(environment)])
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:

@@ -8,7 +8,7 @@ import timeit
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from math import log
+from math import inf, log
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.steps.estimator import Workload
 from bids_app.networks.method import Cost, Size
 from bids_app.parallel import local_cores
+from bids_app.parallel.address_space import usable_bytes
 from bids_app.parallel.progress import duration
 from bids_app.records.notice import Notice
 
@@ -103,16 +104,23 @@ def check_memory(work: str, size: Size, more: float, allowed: float | None) -> f
         7 * min(size.regions, MOST_FINGERPRINT_REGIONS) ** 2 + 20 * size.samples
     )
     needed = INTERPRETER_BYTES + 8 * size.samples * size.regions * size.volumes + max(more, least)
+    in_all_processes = needed
     if size.workers > 1:
-        needed += FORKS_BYTES + FORK_BYTES * size.workers
-    if allowed and needed > allowed:
-        raise UsageError(
-            f"{work} on {size.samples} samples of {size.regions} regions needs about "
-            f"{needed / 1e9:.1f} GB of memory, and {allowed / 1e9:.2f} GB is allowed. Use an atlas "
-            "with fewer regions, another --method or a smaller --nprocs, or raise --mem-mb.",
-            option="mem_mb",
-        )
-    return needed
+        in_all_processes += FORKS_BYTES + FORK_BYTES * size.workers
+    limits = (
+        (needed, usable_bytes(size.workers), "the limit of `ulimit -v`"),  # It is per process.
+        (in_all_processes, allowed or inf, "--mem-mb"),
+    )
+    for counted_bytes, limit, name in limits:
+        if counted_bytes > limit:
+            raise UsageError(
+                f"{work} on {size.samples} samples of {size.regions} regions needs about "
+                f"{counted_bytes / 1e9:.1f} GB of memory, and {limit / 1e9:.2f} GB is allowed. "
+                "Use an atlas with fewer regions, another --method or a smaller --nprocs, or "
+                f"raise {name}.",
+                option="mem_mb",
+            )
+    return in_all_processes
 
 
 def forecast(candidates: Candidates, analysis: Analysis, size: Size, folds: FoldCounts) -> Cost:
