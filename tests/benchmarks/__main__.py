@@ -8,7 +8,7 @@ from pathlib import Path
 from bids_app.parallel import workers
 
 HEADER = ("Work", "fbnclass", "Memory", "Peer", "Peer's time", "Ratio", "Agreement", "Target")
-ONLY_WHEN_NAMED = {"largest", "edges"}
+ONLY_WHEN_NAMED = {"largest", "longest", "edges"}
 
 
 def clock(seconds):

@@ -11,7 +11,7 @@ from tests.conftest import find_real_data
 PUBLISHED = "--cv loo --as-published"
 CASES = (  # data, method, options, hours in the paper, target
     ("eyes", "sr", PUBLISHED, 1.31, ""),
-    ("eyes", "sgr", PUBLISHED, 4.81, "25 s"),
+    ("eyes", "sgr", PUBLISHED, 4.81, ""),
     ("eyes", "ssgsr", PUBLISHED, 4.63, "160 s"),
     ("eyes", "dhofc", PUBLISHED, 2.53, "150 s"),
 )

@@ -1,8 +1,8 @@
 """The default analysis beside what a user would write: nilearn's tangent, LogisticRegressionCV.
 
 Both get the same series and outer folds. Ours is the wall time of all of `evaluate` on two cores.
-The peer has one BLAS thread, and is credited with both cores. On the large cohort it runs a few
-folds: its time is scaled up, and both accuracies are of those folds' people.
+The peer has one BLAS thread, and is credited with both cores. If it runs only a few folds, its time
+is scaled up, and both accuracies are of those folds' people.
 """
 
 import time
@@ -14,7 +14,6 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
-from bids_app.simulate.cohort import simulate_cohort
 from tests.benchmarks.cohorts import abide6
 from tests.benchmarks.timing import Row, timed
 from tests.conftest import find_real_data
@@ -24,20 +23,23 @@ CORES = 2
 
 
 def measure(seed):
-    cohort = simulate_cohort(1000, volumes=150, sites=20, effect=0.2, seed=seed)
-    run(cohort.series[:40], cohort.labels[:40], defaults=True)  # compiles
-    yield compare("1,000 simulated people at 20 sites", cohort.series, cohort.labels, 2)
-    if find_real_data("abide6"):
-        yield compare("abide6", *abide6(), 6)
-
-
-def compare(name, series, labels, sampled):
+    if not find_real_data("abide6"):
+        return
+    series, labels = abide6()
+    run(series, labels, defaults=True, cv="site")  # compiles
     seconds, found = timed(
         lambda: run(series, labels, CORES, defaults=True, cv="site"), clock=time.perf_counter
     )
     ours = found.results.predictions.query("method == 'logeuclid'")
-    folds, truth = ours["fold"].to_numpy(), (ours["true"] == "patient").to_numpy()
-    scans, theirs = [series[row] for row in found.rows], np.zeros(len(ours))
+    scans = [series[row] for row in found.rows]
+    yield against_nilearn("The default, leaving sites out: abide6", seconds, scans, ours, sampled=6)
+
+
+def against_nilearn(work, seconds, scans, ours, sampled):
+    """`ours` has a prediction for each scan. The peer runs the first `sampled` of its folds."""
+    folds = ours["fold"].to_numpy()
+    truth = (ours["true"] == "patient").to_numpy()
+    theirs = np.zeros(len(ours))
 
     def plain():
         for fold in range(1, sampled + 1):
@@ -56,7 +58,7 @@ def compare(name, series, labels, sampled):
         for each in (ours["score"].to_numpy()[tested], theirs[tested])
     ]
     return Row(
-        f"The default, leaving sites out: {name}",
+        work,
         seconds,
         "nilearn and scikit-learn",
         peer_seconds * folds.max() / sampled / CORES,

@@ -27,7 +27,7 @@ def run(work, *arguments, target="", program="fbnclass", **process):
         raise RuntimeError(f"{work} failed:\n{done.stderr}")
     seconds, peak = map(float, done.stdout.split())
     per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
-    return Row(work, seconds, target=target, megabytes=peak / per_megabyte)
+    return Row(work, seconds, target=target, megabytes=peak / per_megabyte, printed=done.stderr)
 
 
 def simulate(folder, seed, options):

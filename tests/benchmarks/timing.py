@@ -13,6 +13,7 @@ class Row:
     agreement: str = ""  # measured in the same run; a benchmark raises if the answers differ
     target: str = ""
     megabytes: float | None = None
+    printed: str = ""  # by a command
 
 
 def timed(function, *, repeats=1, clock=time.process_time):
