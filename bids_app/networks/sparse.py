@@ -1,6 +1,8 @@
 """Sparse representation: each region regressed on the others, under a lasso or a group lasso."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -200,10 +202,11 @@ class SGR(Representation):
     ) -> Iterator[Penalty]:
         bins = _Bins(sizes)
         costs = np.exp(-(bins.means**2) / WIDTH)
-        for point in chain:
-            threshold = point["lambda1"] * sizes.max()
+        for lambda1, points in groupby(chain, itemgetter("lambda1")):
+            threshold = lambda1 * sizes.max()
             emptying = (bins.norms(np.maximum(bins.sizes - threshold, 0)) / costs).max()
-            yield bins.penalty(threshold, point["lambda2"] * emptying * costs)
+            for point in points:
+                yield bins.penalty(threshold, point["lambda2"] * emptying * costs)
 
 
 class WSGR(SGR):
