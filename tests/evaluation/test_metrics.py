@@ -81,7 +81,7 @@ def test_metrics_equal_scikit_learns_overall_and_by_site(classes):
     row = tables["metrics"].iloc[0]
     check(row, predictions, expected, classes)
     assert row["n"] == 90
-    for name in tables["sites"].columns[3::3]:
+    for name in tables["sites"].columns[3:-2:3]:
         assert row[f"{name}_low"] < row[name] < row[f"{name}_high"]
     assert tables["sites"][["site", "n"]].to_numpy().tolist() == [["A", 30], ["B", 30], ["C", 30]]
     for _, site in tables["sites"].iterrows():

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from bids_app.errors import UserError
 from bids_app.evaluation.statistics import subgroups
+from bids_app.evaluation.statistics.heterogeneity import level_tests
 from bids_app.evaluation.statistics.metrics import metric_tables
 from bids_app.evaluation.steps.clinical import clinical_scores
 from bids_app.evaluation.steps.training import TrainingSet
@@ -190,7 +191,7 @@ def test_the_subgroup_test_holds_its_rate_where_class_shares_differ():
         truth = (random.random(120) < 0.25 + 0.4 * level).astype(int)
         scores = random.normal(size=120) + 1.5 * truth - 0.2  # more sensitive than specific
         repeats = subgroups.split(table(truth, scores[:, None], TWO), TWO).popitem()[1]
-        p_values.append(subgroups._difference(list(repeats.values()), level.astype(str))["0"])
+        p_values.append(level_tests(list(repeats.values()), [level.astype(str)])["0"][0])
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 

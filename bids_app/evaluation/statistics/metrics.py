@@ -5,7 +5,8 @@ is defined. `n` counts each sample once, however many repeats tested it. The cou
 and calibration tables are means over the repeats, and are weighted as the metrics are.
 
 The `pooled_` metrics ignore weights, strata, confounds and the baseline. `n_effective` is Kish's
-effective sample size, summed over the classes.
+effective sample size, summed over the classes. `sd_over_repeats` is the standard deviation of the
+headline score from one repeat to the next.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -15,23 +16,23 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from bids_app.evaluation.statistics import measures
+from bids_app.evaluation.statistics import heterogeneity, measures
 from bids_app.evaluation.statistics.bootstrap import LOO_WIDENING, unseen_share
+from bids_app.evaluation.statistics.calibration import Estimate, Reliability
 from bids_app.evaluation.statistics.measures import Values
 from bids_app.evaluation.statistics.predictions import (
     Predictions,
-    concatenate,
     distinct_samples,
     split,
 )
 from bids_app.records.arrays import AnyArray, Floats
 from bids_app.scoring.bootstrap import WIDENING, interval, resample, units_of
+from bids_app.scoring.headline import balanced_accuracy, r2
 from bids_app.scoring.ratios import effective_size
 from bids_app.scoring.roc import mean_roc_curve, roc_curve
 
 Row = tuple[object, ...]
 
-CALIBRATION_BINS = 10
 MATCHING_COLUMNS = ["weight", "stratum", "baseline"]
 RANGES = {"youden": (-1, 1), "r": (-1, 1), "r2": (-np.inf, 1), "mae": (0, np.inf)}  # else 0 to 1
 
@@ -54,6 +55,8 @@ def metric_tables(
     main_metrics = site_metrics if classes is None else (*site_metrics, "within_site_auc")
     pooled_metrics = ("r2", "r") if classes is None else ("balanced_accuracy", "auc")
     columns = _table_columns(main_metrics, pooled_metrics, site_metrics)
+    if classes is not None:
+        columns["metrics"] += with_bounds(["overconfidence"])
     draws = resample(units_of(predictions).max() + 1, seed)
     observed = draws[:, :1].copy()
     unmatched = {}
@@ -70,16 +73,17 @@ def metric_tables(
             pooled = _scored(list(unmatched[method].values()), pooled_metrics, draws, widening)
         else:
             pooled = _metric_cells(values, pooled_metrics, tested, widening)
-        sites = [repeat.site for repeat in repeats]
-        method_rows: dict[str, list[Row]] = {
-            "metrics": [(len(tested.sample), *main, *pooled, _n_effective(tested))],
-            "sites": list(level_rows(repeats, sites, site_metrics, draws, widening)),
-        }
+        overconfidence = Estimate()
+        method_rows = {"sites": _site_rows(repeats, site_metrics, draws, widening)}
         if classes is not None:
-            method_rows["classes"] = list(_class_rows(repeats, classes, observed))
+            reliability = Reliability.of(repeats, prevalence, widening)
+            overconfidence = reliability.overconfidence()
+            method_rows["classes"] = list(_class_rows(repeats, classes, observed, reliability))
             method_rows["confusion"] = list(_confusion_rows(repeats, classes, observed))
-            method_rows["calibration"] = list(_calibration_rows(repeats, classes, prevalence))
+            method_rows["calibration"] = list(reliability.bins(classes))
             method_rows["roc"] = list(_roc_rows(repeat_by_number, classes))
+        row = (len(tested.sample), *main, *pooled, _n_effective(tested), _sd_over_repeats(repeats))
+        method_rows["metrics"] = [row if classes is None else (*row, *overconfidence)]
         for table, new_rows in method_rows.items():
             rows[table] += [(method, *row) for row in new_rows]
     return {name: pd.DataFrame(rows[name], columns=["method", *columns[name]]) for name in columns}
@@ -120,16 +124,25 @@ def level_rows(
         yield level, len(tested.sample), *_metric_cells(values, metrics, tested, widening)
 
 
+def _site_rows(
+    repeats: list[Predictions], metrics: Sequence[str], draws: Floats, widening: float
+) -> list[Row]:
+    sites = [repeat.site for repeat in repeats]
+    tests = heterogeneity.level_tests(repeats, sites)
+    rows = level_rows(repeats, sites, metrics, draws, widening)
+    return [(*row, *tests[str(row[0])]) for row in rows]
+
+
 def _table_columns(
     main_metrics: Sequence[str], pooled_metrics: Sequence[str], site_metrics: Sequence[str]
 ) -> dict[str, list[str]]:
     """The columns that follow `method`, by table."""
-    shares = ["probability", "observed", "observed_reweighted"]
+    shares = ["probability", "observed", *with_bounds(["observed_reweighted"])]
     pooled = [f"pooled_{metric}" for metric in pooled_metrics]
     return {
-        "metrics": ["n", *with_bounds([*main_metrics, *pooled]), "n_effective"],
-        "classes": ["class", "n", *measures.PER_CLASS],
-        "sites": ["site", "n", *with_bounds(site_metrics)],
+        "metrics": ["n", *with_bounds([*main_metrics, *pooled]), "n_effective", "sd_over_repeats"],
+        "classes": ["class", "n", *measures.PER_CLASS, *with_bounds(["probability_bias"])],
+        "sites": ["site", "n", *with_bounds(site_metrics), *heterogeneity.COLUMNS],
         "confusion": ["true", "predicted", "count"],
         "calibration": ["class", "bin_low", "bin_high", "n", *shares],
         "roc": ["class", "repeat", "false_positive_rate", "true_positive_rate"],
@@ -162,6 +175,21 @@ def _n_effective(tested: Predictions) -> float:
     if not tested.n_classes:
         return float(len(tested.sample))
     return sum(effective_size(tested.weight[tested.truth == k]) for k in range(tested.n_classes))
+
+
+def _sd_over_repeats(repeats: list[Predictions]) -> float:
+    scores = np.array([_headline(repeat) for repeat in repeats])
+    scores = scores[np.isfinite(scores)]
+    return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
+
+
+def _headline(repeat: Predictions) -> float:
+    if not repeat.n_classes:
+        return r2(*repeat.residuals.T)
+    strata = repeat.stratum if repeat.is_stratified else None
+    return balanced_accuracy(
+        repeat.truth, repeat.predicted, repeat.n_classes, repeat.weight, strata
+    )
 
 
 def _metric_cells(
@@ -207,13 +235,14 @@ def _units_behind(metric: str, tested: Predictions) -> float:
 
 
 def _class_rows(
-    repeats: list[Predictions], classes: Sequence[str], observed: Floats
+    repeats: list[Predictions], classes: Sequence[str], observed: Floats, reliability: Reliability
 ) -> Iterator[Row]:
     values = measures.averaged(measures.per_class, repeats, observed)
     truth = distinct_samples(repeats).truth
     for index, name in enumerate(classes):
         n_samples = np.count_nonzero(truth == index)
-        yield name, n_samples, *(values[metric][index, 0] for metric in measures.PER_CLASS)
+        rates = [values[metric][index, 0] for metric in measures.PER_CLASS]
+        yield name, n_samples, *rates, *reliability.bias(index)
 
 
 def _confusion_rows(
@@ -222,35 +251,6 @@ def _confusion_rows(
     counts = np.mean([measures.confusion(repeat, observed) for repeat in repeats], axis=0)
     for (true, predicted), count in zip(product(classes, classes), counts.ravel(), strict=True):
         yield true, predicted, count
-
-
-def _calibration_rows(
-    repeats: list[Predictions], classes: Sequence[str], prevalence: float | None
-) -> Iterator[Row]:
-    pooled = concatenate(repeats)
-    pooled = pooled[pooled.weight > 0]
-    if np.isnan(pooled.probabilities).any():
-        return
-    # These weights make the classes as common as the probabilities assume that they are.
-    priors = np.array([1 - prevalence, prevalence] if prevalence else np.ones(len(classes)))
-    class_weights = np.bincount(pooled.truth, pooled.weight)
-    reweighted = pooled.weight * priors[pooled.truth] / class_weights[pooled.truth]
-    for index in pooled.averaged_classes:
-        probabilities = pooled.probabilities[:, index]
-        bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        for number in np.unique(bins):
-            in_bin = bins == number
-            in_class = pooled.truth[in_bin] == index
-            weights = pooled.weight[in_bin]
-            yield (
-                classes[index],
-                number / CALIBRATION_BINS,
-                (number + 1) / CALIBRATION_BINS,
-                weights.sum() / len(repeats),
-                np.average(probabilities[in_bin], weights=weights),
-                np.average(in_class, weights=weights),
-                np.average(in_class, weights=reweighted[in_bin]),
-            )
 
 
 def _roc_rows(repeats: dict[int, Predictions], classes: Sequence[str]) -> Iterator[Row]:
