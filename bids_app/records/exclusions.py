@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import pandas as pd
 
-from bids_app.errors import UserError, listed
+from bids_app.errors import UserError, counted, listed
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ QUALITY_CAUSES = {  # by the `kind` of the error
     "placement": "Image not aligned with the template",
     "network": "Network unlike the cohort's",
 }
+MOST_FAULTS_LOGGED = 8
 COLUMNS = ["file", "participant_id", "reason", "true", "kind", "cause"]
 
 
@@ -47,10 +48,19 @@ def exclusion_table(scans: pd.DataFrame, exclusions: dict[int, Exclusion]) -> pd
 
 
 def log_exclusions(table: pd.DataFrame) -> None:
-    """One line for each reason, so that hundreds of unwanted scans do not bury a damaged one."""
-    for (reason, kind), files in table.groupby(["reason", "kind"], sort=False)["file"]:
+    """One line for each cause, so that hundreds of unwanted scans do not bury a damaged one."""
+    for (kind, cause), alike in table.groupby(["kind", "cause"], sort=False, dropna=False):
         level = logging.INFO if kind == "not_chosen" else logging.WARNING
-        log.log(level, "Left out %s: %s", listed(files), reason)
+        by_reason = alike.groupby("reason", sort=False)["file"]
+        # Each damaged file needs its own remedy, so a few of them keep their own lines.
+        if len(by_reason) <= (MOST_FAULTS_LOGGED if kind == "unreadable" else 1):
+            for reason, files in by_reason:
+                log.log(level, "Left out %s: %s", listed(files), reason)
+            continue
+        files = alike["file"]
+        example = f"For example, {files.iloc[0]}: {alike['reason'].iloc[0]}"
+        n_scans = counted(len(files), "scan")
+        log.log(level, "Left out %s (%s): %s. %s", n_scans, listed(files, 3), cause, example)
 
 
 def count_flow(exclusions: pd.DataFrame, analysed: pd.DataFrame) -> pd.DataFrame:
