@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from bids_app.errors import DataError
-from bids_app.formats.tables import Table, fold, lookup, read_json, read_table, same_value
-from bids_app.inputs.found import Found, present, sidecar
+from bids_app.formats.tables import Table, read_table, same_value
+from bids_app.inputs.found import Found, present
 from bids_app.inputs.join import NO_ID, Join, narrow
+from bids_app.inputs.label_sidecar import LabelSidecar
 from bids_app.inputs.label_source import SESSION_COLUMNS, VISIT_COLUMNS
-from bids_app.labels.missing import WORDS
 from bids_app.labels.source import Cell
 from bids_app.records.scan import Scan
 
@@ -22,7 +22,7 @@ class JoinedTable:
         self.table = joined.table
         self._scans = found.scans
         self._missing = missing
-        self._declared_missing = _declared_missing(joined.table.path)
+        self.sidecar = LabelSidecar(joined.table.path)
         visits = {(scan.participant, scan.session) for scan in (*found.everything, *found.scans)}
         self._visit_counts = Counter(person for person, session in visits if session)
 
@@ -38,7 +38,7 @@ class JoinedTable:
 
         What is recorded visit by visit may change, so a visit that lacks it takes no other's.
         """
-        missing = self._missing | self._declared_missing.get(fold(name), set())
+        missing = self._missing | self.sidecar.missing_values(name)
         column = self.table.find(name)
         in_sessions_tables = any(table.find(name) for table, _ in self._sessions.values())
         visit_rows = self._visit_rows(column, missing)
@@ -130,21 +130,3 @@ def _disagreement(table: Table, column: str, rows: list[int], scan: Scan) -> Dat
         option="labels",
         column=column,
     )
-
-
-def _declared_missing(table: Path) -> dict[str, set[str]]:
-    """By folded column name, the levels that the table's BIDS sidecar describes as missing."""
-    beside = sidecar(table) if table.suffix.lower() == ".tsv" else ()
-    described = read_json(beside[0]) if beside and beside[0].is_file() else {}
-    declared = {}
-    for column in described:
-        levels = lookup(described, column, "Levels")
-        if isinstance(levels, dict):
-            unknown = [level for level, meaning in levels.items() if _means_missing(meaning)]
-            declared[fold(column)] = set(map(same_value, unknown))
-    return declared
-
-
-def _means_missing(meaning: object) -> bool:
-    description = same_value(str(lookup(meaning, "Description") or meaning))
-    return description == "n/a" or WORDS.fullmatch(description) is not None

@@ -21,6 +21,7 @@ from bids_app.labels.read import Labels, read_labels
 from bids_app.labels.source import PERSON_COLUMNS, Cell, Cells, LabelSource, Target, no_value
 from bids_app.records.exclusions import Exclusion
 from bids_app.records.notice import Notice
+from bids_app.records.provenance import ColumnRecord
 
 SAMPLE = ["participant_id", "session_id", "task"]  # runs that share these are joined
 
@@ -83,6 +84,9 @@ class FolderSource(LabelSource):
 
     def examples(self, column: str) -> list[str]:
         return self._table.examples(column) if self._table else []
+
+    def described(self, name: str) -> ColumnRecord:
+        return self._table.sidecar.described(name) if self._table and self.find(name) else {}
 
     def why_missing(self, row: int, name: str) -> Exclusion:
         if self._table is None:

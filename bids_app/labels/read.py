@@ -1,5 +1,6 @@
 """Gives each scan its target, site, motion and covariates, and says who is left out and why."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -262,6 +263,7 @@ class _Draft:
             classes, positive_class = self._order_classes(list(table["target"]))
         if need_target:
             self._note_what_is_unknown(list(table.index))
+        self._record_names()
         return Labels(
             table=table,
             columns=self.columns.drop(exclusions.index),
@@ -273,6 +275,24 @@ class _Draft:
             record=self.record,
             reader=self.reader,
         )
+
+    def _record_names(self) -> None:
+        """What the sidecar calls the columns that were used, and their values."""
+        target = self.options.target
+        used = [target, self.record.get("site_column", "site"), *self.columns]
+        described = {name: self.source.described(name) for name in used}
+        # A class that --classes names is no longer the value that may be spelt the same.
+        for item in self.options.classes:
+            name, is_named, _ = item.partition("=")
+            if is_named:
+                described[target].get("levels", {}).pop(same_value(name), None)
+        # Columns must stay distinct, so a name that several share is of no use.
+        titles = Counter(record.get("long_name", name) for name, record in described.items())
+        for record in described.values():
+            if titles[record.get("long_name", "")] > 1:
+                del record["long_name"]
+        if any(described.values()):
+            self.record["columns"] = {name: record for name, record in described.items() if record}
 
     def _order_classes(self, targets: list[str]) -> tuple[tuple[str, ...], str | None]:
         options = self.options

@@ -13,6 +13,7 @@ from bids_app.errors import UsageError, flag, listed
 from bids_app.formats.tables import fold
 from bids_app.records.exclusions import Exclusion
 from bids_app.records.notice import Notice
+from bids_app.records.provenance import ColumnRecord
 
 # Whose each scan is. `source_id` is the person's ID as the user spelt it.
 IDENTITY = ["file", "participant_id", "session_id", "task", "source_id"]
@@ -75,6 +76,10 @@ class LabelSource(ABC):
     def categories(self, name: str) -> pd.CategoricalDtype | None:
         """The column's type, if the user has declared its values to be categories."""
         return None
+
+    def described(self, name: str) -> ColumnRecord:
+        """The names that the user has given to a column and to its values."""
+        return {}
 
     def implied_sites(self) -> Cells:
         """Each scan's site, where no column gives it."""

@@ -40,6 +40,14 @@ class SignalRecord(TypedDict, total=False):
     smoothing_fwhm: float  # mm
 
 
+class ColumnRecord(TypedDict, total=False):
+    """What the labels' BIDS sidecar says of a column."""
+
+    long_name: str
+    units: str
+    levels: dict[str, str]  # each code's name, by its `same_value`
+
+
 class LabelsRecord(TypedDict, total=False):
     source: str
     site_column: str
@@ -47,6 +55,7 @@ class LabelsRecord(TypedDict, total=False):
     group_column: str
     likely_site_columns: list[str]  # where none was named
     one_person_per_file: bool  # assumed, as the labels do not say whose each file is
+    columns: dict[str, ColumnRecord]  # those that were used, by their names as typed
 
 
 class NetworkRecord(TypedDict, total=False):
