@@ -9,8 +9,10 @@ import pandas as pd
 
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import MatchingSummary, MethodSummary, Results
+from bids_app.report.names import Names
 from bids_app.report.page import Absent, Block, Cell, Panel, Switched
 from bids_app.report.rows import (
+    ADAPTED,
     CLINICAL,
     COMBINED,
     has_clinical,
@@ -36,7 +38,12 @@ class Findings:
     def __init__(
         self, results: Results, about: Provenance, pages: Mapping[str, str] | None = None
     ) -> None:
-        self.results, self.about, self.summary = results, about, results.summary
+        self.about = about
+        self.names = Names(about.get("labels", {}))
+        self.target_column = results.summary["target"]  # as the labels table has it
+        self.class_codes = [str(code) for code in results.summary.get("classes", [])]
+        self.results = self.names.applied_to(results)
+        self.summary = self.results.summary
         self.pages = pages or {}
         self.target = str(self.summary["target"])
         self.regress = self.summary["regress"]
@@ -46,7 +53,7 @@ class Findings:
         self.headline = self.summary["headline"]
         self.metric = METRICS[self.headline]
         self.chance = self.summary["chance"]
-        self.scores = results.metrics.set_index("method")
+        self.scores = self.results.metrics.set_index("method")
         rows: list[str] = sorted(self.scores.index, key=lambda name: name != self.lead)
         self.methods = [name for name in rows if not (is_baseline(name) or has_clinical(name))]
         self.with_clinical = [name for name in rows if has_clinical(name)]
@@ -67,6 +74,17 @@ class Findings:
     def lead(self) -> str:
         """The row that answers the question. Never the top scorer: picking it would flatter."""
         return self.summary["reported"]
+
+    @cached_property
+    def drawn_methods(self) -> list[str]:
+        """Those with figures of their own. A mere reference appears only where it is compared."""
+        has_reference = self.lead in self.network_methods and not self.summary["combined"]
+        return [self.lead] if has_reference and not self.is_external else self.methods
+
+    @cached_property
+    def lacks_a_class(self) -> bool:
+        """As a validation's sample may."""
+        return not self.regress and self.samples["true"].nunique() < len(self.classes)
 
     @cached_property
     def choices_of_best(self) -> "pd.Series[float]":
@@ -90,21 +108,25 @@ class Findings:
         return table.assign(true=pd.Categorical(table["true"].map(plain), self.classes))
 
     @cached_property
-    def excluded(self) -> pd.DataFrame:
-        """Exclusions of scans that were wanted: not by `--include` or `--classes`."""
+    def left_out(self) -> pd.DataFrame:
+        """Every scan that was found and not analysed."""
         table = self.results.exclusions.reindex(
             columns=["file", "participant_id", "true", "reason", "kind"]
         )
         table = table.map(plain).astype(str)
-        return table[(table["file"] != NOT_KNOWN) & (table["kind"] != "not_chosen")]
+        return table[table["file"] != NOT_KNOWN]
+
+    @cached_property
+    def excluded(self) -> pd.DataFrame:
+        """Those of them that were wanted: not left out by `--include` or `--classes`."""
+        # A validation wants only the people who belong to one of the model's classes.
+        unwanted = ["not_chosen", "unlabelled"] if self.is_external else ["not_chosen"]
+        return self.left_out[~self.left_out["kind"].isin(unwanted)]
 
     def people(self, name: str | None = None) -> tuple[int, int]:
-        """How many were analysed, and how many lost every scan, of one class or of all."""
-        kept, lost = (
-            set((table if name is None else table[table["true"] == name])["participant_id"])
-            for table in (self.samples, self.excluded)
-        )
-        return len(kept), len(lost - kept)
+        """How many were analysed, and how many wanted people lost every scan; of a class or all."""
+        kept = people_in(self.samples, name)
+        return len(kept), len(people_in(self.excluded, name) - kept)
 
     @cached_property
     def screened(self) -> bool:
@@ -166,8 +188,8 @@ class Findings:
             return ""
         test, written = tests.iloc[0], self.metric.written
         change, low, high = (self.metric.difference(test[n]) for n in ("difference", "low", "high"))
-        # The primary model's test was planned. Any other is one of several.
-        p, kind = (test["p_value"], "") if method == self.lead else (test["p_holm"], "adjusted ")
+        p = self.deciding_p(test)
+        kind = "" if self.is_planned(test) else "adjusted "
         verdict = "a significant gain" if test["difference"] > 0 else "a significant loss"
         return (
             f"The clinical predictors ({listed(self.summary.get('clinical_predictors', []))}) "
@@ -177,6 +199,13 @@ class Findings:
             f"{kind}{p_is(p)}), which is {verdict if p <= SIGNIFICANT else 'not significant'}."
         )
 
+    def is_planned(self, comparison: "pd.Series[Any]") -> bool:
+        """Whether it is the test of the reported model's added value, and so not one of several."""
+        return (comparison["method"], comparison["other"]) == (with_clinical(self.lead), CLINICAL)
+
+    def deciding_p(self, comparison: "pd.Series[Any]") -> float:
+        return value_of(comparison, "p_value" if self.is_planned(comparison) else "p_holm")
+
     def details(self, method: str) -> MethodSummary:
         return self.summary["methods"][method]
 
@@ -184,11 +213,20 @@ class Findings:
         if method in COMBINED:
             return COMBINED[method]
         if self.is_external:
-            return "the saved model"
+            return "the adapted model" if method.endswith(ADAPTED) else "the saved model"
         details = self.details(method)
+        choices = []
         if self.has_several_atlases:
-            return f"{details['title']} with the {details['atlas']} atlas"
-        return details["title"]
+            choices.append(f"the {details['atlas']} atlas")
+        denoisings = {each.get("denoising") for each in self.summary["methods"].values()}
+        if len(denoisings) > 1 and "denoising" in details:
+            choices.append(f"{details['denoising']} denoising")
+        return f"{details['title']} with {listed(choices)}" if choices else details["title"]
+
+    def selects_features(self, method: str) -> bool:
+        """Without a selector, folds can still differ in the features that they could not use."""
+        details = self.details(method)
+        return details["select"] != ["none"] or "cpm" in details["classifier"]
 
     def searched(self, method: str) -> list[str]:
         return self.details(method)["searched"]
@@ -202,21 +240,28 @@ class Findings:
     def switched(
         self, build: Callable[["Findings", str], Sequence[Block]], lacking: str = ""
     ) -> Switched:
-        """A panel for every method. `lacking` is what only a network method has, if anything."""
-        instead = listed(self.network_methods, "or", most=6)
-
-        def blocks(name: str) -> Sequence[Block]:
+        """A panel for each drawn method. `lacking` is what only a network method has, if any."""
+        blocks: dict[str, Sequence[Block]] = {}
+        for name in self.drawn_methods:
             if lacking and name not in self.network_methods:
                 why = f"Does not apply to {name}, which has no {lacking} of its own."
-                return [Absent(f"{why} Choose {instead} above.")]
-            return build(self, name)
-
-        panels = [Panel(name, self.title(name), blocks(name)) for name in self.methods]
-        filled = [p.method for p in panels if not all(isinstance(b, Absent) for b in p.blocks)]
+                blocks[name] = [Absent(why)]
+            else:
+                blocks[name] = build(self, name)
+        filled = [name for name in blocks if not all(isinstance(b, Absent) for b in blocks[name])]
+        if filled:
+            instead = Absent(f"Choose {listed(filled, 'or', most=6)} above.")
+            blocks |= {name: [*blocks[name], instead] for name in blocks if name not in filled}
+        panels = [Panel(name, self.title(name), own) for name, own in blocks.items()]
         weights = self.summary.get("ensemble_weights", {})
         heaviest = sorted(weights, key=lambda name: -weights[name])
         wanted = [self.lead, *heaviest, *self.choices_of_best.index, *filled]
         return Switched(panels, next((name for name in wanted if name in filled), self.lead))
+
+
+def people_in(table: pd.DataFrame, of_class: str | None = None) -> set[str]:
+    rows = table if of_class is None else table[table["true"] == of_class]
+    return set(rows["participant_id"])
 
 
 def rows_of(table: pd.DataFrame, method: str) -> pd.DataFrame:

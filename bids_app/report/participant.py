@@ -46,6 +46,8 @@ class RunView:
     labels: Indices | None = None  # on the image's grid: 0, or a region's number from 1
     affine: Floats | None = None
     facts: Mapping[str, str | float] = field(default_factory=dict)
+    quality: Mapping[str, float] = field(default_factory=dict)  # the figures that limits judge
+    limits: Mapping[str, float] = field(default_factory=dict)  # those in force, by option
     excluded: str | None = None  # why
 
     @property
@@ -58,6 +60,16 @@ class RunView:
         if kept is None:
             return np.ones(count, dtype=bool)
         return np.isin(np.arange(max(count, kept.max(initial=-1) + 1)), kept)
+
+    @property
+    def n_dummies(self) -> int:
+        return int(self.quality.get("dummy_scans", 0))
+
+    @property
+    def censored(self) -> Mask:
+        """The volumes that were dropped, other than the dummy scans at the start."""
+        retained = self.retained
+        return ~retained & (np.arange(len(retained)) >= self.n_dummies)
 
     @property
     def signals(self) -> Floats | None:
@@ -93,13 +105,21 @@ def participant_report(
     sections = [_summary(runs, networks, atlas)]
     for place, run in enumerate(runs, 1):
         title = (f"Run {place}" if len(runs) > 1 else "Run") + " (excluded)" * bool(run.excluded)
-        sections.append(Section(f"run{place}", title, list(_run(name, run, place, atlas, about))))
+        sections.append(Section(f"run{place}", title, list(_run(name, run, place, atlas))))
     drawn: list[Block] = [_network(name, view, k, atlas) for k, view in enumerate(networks, 1)]
-    why = "" if any(not run.excluded for run in runs) else ", since every run was excluded"
-    none = Absent(f"No network was estimated for this participant{why}.")
-    sections += [Section("networks", "Networks", drawn or [none]), *provenance.sections(about)]
+    blocks = [Text(_networks_made(runs, networks)), *drawn]
+    sections += [Section("networks", "Networks", blocks), *provenance.sections(about)]
     subtitle = provenance.subtitle("Participant report", about)
     return drawn_page(name, subtitle, sections, participant=name)[0]
+
+
+def _networks_made(runs: Sequence[RunView], networks: Sequence[NetworkView]) -> str:
+    if not networks:
+        why = ", since every run was excluded" if all(run.excluded for run in runs) else ""
+        return f"No network was estimated for this participant{why}."
+    verb = "was" if len(networks) == 1 else "were"
+    methods = listed(dict.fromkeys(view.title for view in networks))
+    return f"{counted(len(networks), 'network')} {verb} estimated, by {methods}."
 
 
 def _summary(runs: Sequence[RunView], networks: Sequence[NetworkView], atlas: Regions) -> Section:
@@ -122,22 +142,24 @@ def _summary(runs: Sequence[RunView], networks: Sequence[NetworkView], atlas: Re
 
 
 def _concerns(run: RunView, atlas: Regions) -> Iterator[Concern]:
-    retained = run.retained
+    censored = run.censored[run.n_dummies :]
     if run.excluded:
         yield Concern(f"{run.name} was excluded.", capital(run.excluded))
-    elif len(retained) and (lost := 1 - retained.mean()) > _MANY_CENSORED:
-        yield Concern("Many volumes were censored.", f"{run.name} lost {percent(lost, 0)} of them.")
+    elif censored.sum() > _MANY_CENSORED * len(censored):
+        lost = percent(censored.mean(), 0)
+        yield Concern("Many volumes were censored.", f"{run.name} lost {lost} of them.")
     if len(missing := run.missing):
         names = listed((atlas.labels[index] for index in missing), most=len(missing))
         text = f"{run.name} has no usable signal in {names}."
         yield Concern(f"{counted(len(missing), 'region')} missing.", text)
 
 
-def _run(
-    participant: str, run: RunView, place: int, atlas: Regions, about: Provenance
-) -> Iterator[Block]:
+def _run(participant: str, run: RunView, place: int, atlas: Regions) -> Iterator[Block]:
     subject = run.name if participant in run.name else f"{participant}: {run.name}"
-    yield Text(run.name)
+    if run.excluded:
+        yield Text(f"{run.name} was excluded. {capital(run.excluded)}")
+    else:
+        yield Text(f"{run.name} passed the quality checks.")
     if tiles := list(_tiles(run)):
         yield Tiles(tiles)
     if run.mean_image is not None and run.labels is not None and run.affine is not None:
@@ -150,10 +172,9 @@ def _run(
             "participant's left and right; P is posterior and A anterior. Coordinates are in mm.",
             partial(stencil_atlas, run.mean_image, run.labels, run.affine, subject),
         )
-    yield _timeline(subject, run, place, atlas, about.get("signal", {}).get("fd_thresh"))
+    yield _timeline(subject, run, place, atlas)
     if run.coverage is not None:
-        limit = about.get("exclusion", {}).get("min_coverage")
-        yield _coverage(subject, run.coverage, place, atlas, limit)
+        yield _coverage(subject, run.coverage, place, atlas, run.limits.get("min_coverage"))
     if run.mean_image is None:
         yield Absent("There is no atlas overlay: no image was read for this run.")
     if run.facts:
@@ -166,17 +187,20 @@ def _run(
 def _tiles(run: RunView) -> Iterator[tuple[str, str, str]]:
     if len(retained := run.retained):
         minutes = f", {retained.sum() * run.tr / 60:.1f} minutes" if run.tr else ""
-        yield (
-            "Usable volumes",
-            f"{retained.sum():,}",
-            f"of {len(retained):,}{minutes}",
-        )
+        dropped = {"dummy": run.n_dummies, "censored": int(run.censored.sum())}
+        lost = ", ".join(f"{count:,} {kind}" for kind, count in dropped.items() if count)
+        detail = f"of {len(retained):,}{minutes}" + (f" ({lost})" if lost else "")
+        yield "Usable volumes", f"{retained.sum():,}", detail
     if run.signals is not None:
         count = run.signals.shape[1]
         yield "Regions present", f"{count - len(run.missing):,}", f"of {count:,}"
-    if run.fd is not None and np.isfinite(run.fd).any():
-        mean, largest = (number(float(summary(run.fd))) for summary in (np.nanmean, np.nanmax))
-        yield "Mean head motion (FD)", f"{mean} mm", f"maximum {largest} mm"
+    if "mean_fd" in run.quality:
+        details = []
+        if limit := run.limits.get("max_mean_fd"):
+            details.append(f"limit {limit:g} mm")
+        if "max_fd" in run.quality:
+            details.append(f"largest single movement {number(run.quality['max_fd'])} mm")
+        yield "Mean head motion (FD)", f"{number(run.quality['mean_fd'])} mm", "; ".join(details)
 
 
 def _coverage(
@@ -195,9 +219,7 @@ def _coverage(
     )
 
 
-def _timeline(
-    subject: str, run: RunView, place: int, atlas: Regions, threshold: float | None
-) -> Block:
+def _timeline(subject: str, run: RunView, place: int, atlas: Regions) -> Block:
     retained = run.retained
     if not len(retained):
         return Absent("There are no time series or motion estimates to show for this run.")
@@ -217,8 +239,18 @@ def _timeline(
             "global signals, often from motion or breathing, and should be faint after denoising."
         )
     title = "Carpet plot" if run.fd is None else "Head motion" + " and carpet plots" * bool(carpets)
+    if run.n_dummies:
+        caption += " Dummy scans precede the steady state, and count in no measure of motion."
     draw = partial(
-        stencil_run, carpets, run.fd, ~retained, threshold, run.tr, atlas.modules, subject
+        stencil_run,
+        carpets,
+        run.fd,
+        run.censored,
+        run.limits.get("fd_thresh"),
+        run.tr,
+        atlas.modules,
+        subject,
+        n_dummies=run.n_dummies,
     )
     return Figure(f"series{place}", title, caption, draw)
 

@@ -29,10 +29,16 @@ def sections(about: Provenance, results: Results | None = None) -> list[Section]
         "Time by method": _seconds({name: m["seconds"] for name, m in methods.items()}),
     }
     known = {name: plain(value) for name, value in facts.items() if value or value == 0}
-    run: list[Block] = [Facts("", known)]
+    run: list[Block] = [Text(_origin(about)), Facts("", known)]
     text: list[Block] = [lead, methods_text(about, results), *[Text(TO_ADD)] * bool(results)]
     closing = [Section("methods", "Methods", text)]
     return closing + [Section("run", "Command and versions", run)] * bool(known)
+
+
+def _origin(about: Provenance) -> str:
+    software = f"fbnclass {about.get('versions', {}).get('fbnclass', '')}".strip()
+    how = "the command below" if about.get("command") else "the settings below"
+    return f"These results were made by {software}, with {how}."
 
 
 def _seconds(timings: Mapping[str, float]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.records.arrays import Floats
+from bids_app.report.words import listed
 
 _MOST_MODULES = 22  # more cannot be labelled along a matrix
 
@@ -34,6 +35,12 @@ class Regions:
     @cached_property
     def labels(self) -> list[str]:
         return [region_label(name) for name in self.names]
+
+
+def hubs(edges: pd.DataFrame) -> str:
+    """The three regions with the most of these edges, and how many each has."""
+    degrees = pd.concat([edges["region_a"], edges["region_b"]]).value_counts().head(3)
+    return listed(f"{region_label(region)} ({count})" for region, count in degrees.items())
 
 
 def region_label(name: object) -> str:

@@ -5,6 +5,7 @@ COMBINED = {
     "ensemble": "a weighted combination of all the methods",
 }
 CLINICAL = "baseline-clinical"
+ADAPTED = "+adapted"  # ends the row of a saved model that was adapted to the new site
 _BASELINE, _WITH_CLINICAL = "baseline-", "clinical+"
 _PREDICTORS = {
     "motion": "head motion",

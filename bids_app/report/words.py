@@ -10,7 +10,6 @@ import pandas as pd
 from bids_app.report.page import Cell
 
 NOT_KNOWN = "n/a"
-# The log's reasons name options and files, which mean nothing to a paper's reader.
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,25 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def fixed(value: float, places: int) -> str:
     return f"{value:z.{places}f}" if isfinite(value) else NOT_KNOWN
 
 
 def percent(value: float, places: int = 1) -> str:
+    """In whole numbers, a few are not rounded to none, nor most to all."""
+    if not places and 1e-9 < value <= 0.005:
+        return "<1%"
+    if not places and 0.995 <= value < 1 - 1e-9:
+        return ">99%"
     return f"{100 * value:z.{places}f}%" if isfinite(value) else NOT_KNOWN
+
+
+def points(difference: float) -> str:
+    return f"{fixed(100 * difference, 1)} percentage points"
 
 
 def number(value: float) -> str:

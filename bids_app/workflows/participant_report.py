@@ -25,7 +25,8 @@ from bids_app.workflows.stages.limits import describe_processing
 if TYPE_CHECKING:
     from bids_app.report.participant import NetworkView, RunView
 
-_FIGURES_OF_EXCLUDED = ("mean_fd", "max_fd", "max_translation", "max_rotation", "mean_coverage")
+_FIGURES_OF_EXCLUDED = ("max_translation", "max_rotation", "mean_coverage")
+_IN_TILES = (FIGURES["mean_fd"], FIGURES["max_fd"])  # and so not again among the details
 
 
 class SampleRuns(NamedTuple):
@@ -132,9 +133,22 @@ def _run_view(recipe: Recipe, run: Extracted) -> "RunView":
         series,
         run.kept(len(series)),
         tr=run.sidecar.get("RepetitionTime"),
-        facts=run.sidecar["Summary"],
+        facts={
+            name: fact for name, fact in run.sidecar["Summary"].items() if name not in _IN_TILES
+        },
+        quality=run.sidecar["Quality"],
+        limits=_limits(recipe, run.sidecar.get("Parameters", {}).get("fd_thresh", 0)),
         **pictures,
     )
+
+
+def _limits(recipe: Recipe, fd_thresh: float) -> dict[str, float]:
+    limits = recipe.options.limits
+    return {
+        "fd_thresh": fd_thresh,
+        "max_mean_fd": limits.max_mean_fd,
+        "min_coverage": limits.min_coverage,
+    }
 
 
 def _excluded_view(recipe: Recipe, left_out: LeftOut, scan: Scan | None) -> "RunView":
@@ -149,20 +163,23 @@ def _excluded_view(recipe: Recipe, left_out: LeftOut, scan: Scan | None) -> "Run
         return view
     run, arrays = reread
     pictures = cast(dict[str, Any], arrays)
+    signal = recipe.options.signal
+    is_censored = not scan.denoised and signal.denoise != "none"
+    fd_thresh = signal.fd_thresh if is_censored else 0
+    view = replace(view, tr=run.tr, quality=run.quality, limits=_limits(recipe, fd_thresh))
     if run.raw is None:
-        return replace(view, series=run.series, kept=run.kept, tr=run.tr, **pictures)
+        return replace(view, series=run.series, kept=run.kept, **pictures)
 
     # It was read without denoising, so mark here the volumes that censoring would remove.
-    signal = recipe.options.signal
     kept = run.kept
-    if run.fd is not None and signal.fd_thresh and signal.denoise != "none":
-        kept = kept[~(run.fd[kept] > signal.fd_thresh)]
+    if run.fd is not None and fd_thresh:
+        kept = kept[~(run.fd[kept] > fd_thresh)]
     facts = {
         FIGURES[name]: round(run.quality[name], 3)
         for name in _FIGURES_OF_EXCLUDED
         if name in run.quality
     }
-    return replace(view, kept=kept, tr=run.tr, facts=facts, **pictures)
+    return replace(view, kept=kept, facts=facts, **pictures)
 
 
 def _network_views(recipe: Recipe, person: Person) -> list["NetworkView"]:

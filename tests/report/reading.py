@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bids_app.report.page import Switched, Table, Text
 from bids_app.report.rows import label
 
 COLUMNS = {
@@ -63,6 +64,31 @@ def table(page, name):
     """A dictionary of cells for each row."""
     columns = [text(header) for header in part(page, name).iter("th")]
     return [dict(zip(columns, row, strict=True)) for row in part(page, name).find("tbody")]
+
+
+def blocks_in(blocks):
+    """Those of a section that has not been drawn, with each method's as the page first shows it."""
+    for block in blocks:
+        if isinstance(block, Switched):
+            yield from next(panel.blocks for panel in block.panels if panel.method == block.first)
+        else:
+            yield block
+
+
+def opening(section):
+    first = next(blocks_in(section.blocks))
+    assert isinstance(first, Text), section.name
+    return first.text
+
+
+def paragraphs(section):
+    return " ".join(block.text for block in blocks_in(section.blocks) if isinstance(block, Text))
+
+
+def cells(section, name):
+    """A dictionary of texts for each row of a table."""
+    (found,) = (b for b in blocks_in(section.blocks) if isinstance(b, Table) and b.name == name)
+    return [dict(zip(found.columns, (c.text for c in row), strict=True)) for row in found.rows]
 
 
 def pictures(figure):

@@ -125,6 +125,8 @@ def run(name="sub-01_task-rest_bold.nii.gz", **changes):
         "mean_image": 1 + labels * 100.0,
         "labels": labels,
         "affine": affine,
+        "quality": {"mean_fd": 0.25, "max_fd": 0.25},
+        "limits": {"fd_thresh": 0.5, "max_mean_fd": 0.3, "min_coverage": 0.5},
         "facts": {"Degrees of freedom": 41.0},
     }
     return RunView(name, **parts | changes)

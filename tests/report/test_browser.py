@@ -109,6 +109,32 @@ def test_every_section_follows_the_switch_or_says_that_it_does_not_apply(visit, 
         assert f"Does not apply to {method}" in page.inner_text(f"#{section}")
 
 
+def test_back_and_reload_keep_what_the_reader_chose(visit):
+    page = visit(studies.report(studies.full).html)
+    page.click("#features .switch [value=sr]")
+    page.click("#list_scans summary")
+    page.click("#scans th:last-child button")
+    page.click("nav a[href='#networks']")
+    page.wait_for_function("history.state?.method")
+    for leave in (page.reload, lambda: (page.goto("data:,"), page.go_back())):
+        leave()
+        assert visible(page, "predictions") == ["sr"]
+        assert page.is_visible("#scans") and not page.is_visible("#more_metrics")
+        assert page.get_attribute("#scans th:last-child", "aria-sort") == "descending"
+
+
+def test_on_a_phone_the_menu_is_always_a_tap_away(visit):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    page = visit(studies.report(studies.full).html)
+    assert not page.is_visible(".to-menu")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.click("nav a[href='#features']")
+    expect(page.locator("nav")).not_to_be_in_viewport()
+    expect(page.locator(".to-menu")).to_be_in_viewport()
+    page.click(".to-menu")
+    expect(page.locator("nav")).to_be_in_viewport()
+
+
 def test_the_keyboard_alone_is_enough(visit):
     page = visit(studies.report(studies.full).html)
 
@@ -159,7 +185,12 @@ def test_names_come_out_as_text(visit):
     about = {"command": studies.SCRIPT, "notices": [studies.SCRIPT], "analysis": studies.SCRIPT}
     page = visit(group_report(studies.awkward(), about).html)
     assert page.locator("script").count() == 1
-    for place in ("#classes_by_site svg", "#networks_pc_class1 svg", "#by_site_pc", "#features"):
+    for place in (
+        "#classes_by_site svg",
+        "#networks_logeuclid_class1 svg",
+        "#by_site_logeuclid",
+        "#features",
+    ):
         shown = "".join(page.locator(place).text_content().split())  # long names are wrapped
         assert all(name.replace(" ", "") in shown for name in studies.AWKWARD), place
 
@@ -193,12 +224,14 @@ def test_the_group_report_and_the_participants_pages_link_to_each_other(browser,
     assert page.inner_text("h1") == "sub-003"
     assert "Mean framewise displacement is 0.9 mm" in page.inner_text("#answer")
     assert page.is_visible("#series1") and page.is_visible("#atlas1")
-    assert "Mean coverage" in page.inner_text("#run1")
+    run = page.inner_text("#run1")
+    assert "Mean coverage" in run and "limit 0.5 mm" in run and "Threshold, 0.5 mm" in run
     page.click("header a")
     assert page.url == report
     page.click("#cohort summary >> text=Scans analysed")
     page.click("#scans a >> text=sub-005")
     assert page.inner_text("h1") == "sub-005"
+    assert "Mean framewise displacement" not in page.inner_text("#run1 .facts")
     assert main([str(data), str(out), "participant", "--nprocs", "1", "--reports-only"]) == 0
     page.reload()
     page.click("header a")

@@ -34,7 +34,7 @@ def analyse(folder, classes, *options, prepare=lambda series: series):
 def test_the_page_agrees_with_the_saved_table(tmp_path, classes):
     page, saved = analyse(tmp_path, classes)
     assert_metrics_match(page, pd.read_csv(saved / "metrics.tsv", sep="\t"))
-    assert {text(row["Class"]) for row in table(page, "by_class_pc")} == set(classes)
+    assert {text(row["Class"]) for row in table(page, "by_class_logeuclid")} == set(classes)
     assert [text(row["Participants"]) for row in table(page, "counts")] == ["6", "6", "6", "18"]
     drawn = {f"{figure.get('id')}.svg" for figure in page.iter("figure")}
     assert drawn == {path.name for path in (saved / "figures").iterdir()}

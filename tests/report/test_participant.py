@@ -49,6 +49,22 @@ def test_censored_volumes_are_marked_where_they_were():
     assert drawn.figure().axes[0].images[0].get_extent()[:2] == [0, 200]
 
 
+def test_dummy_scans_are_neither_censored_nor_counted_as_motion():
+    fd = np.r_[np.nan, np.full(29, 2.0), np.full(70, 0.1)]
+    quality = {"dummy_scans": 30, "mean_fd": 0.1, "max_fd": 0.1}
+    run = studies.run(
+        series=studies.run().series[:70], kept=np.arange(30, 100), fd=fd, quality=quality
+    )
+    page = read(run)
+    assert "0.1 mm limit 0.3 mm; largest single movement 0.1 mm" in text(page)
+    assert "(30 dummy)" in text(page) and "Dummy scans" in text(
+        part(page, "series1").find(".//svg")
+    )
+    assert "censored" not in text(part(page, "answer")).lower() + text(part(page, "run1")).lower()
+    for picture in pictures(part(page, "series1")):
+        assert not (picture[..., :3] == (0xE6, 0x9F, 0)).all(axis=-1).any()
+
+
 def test_a_spike_of_motion_shows_at_its_height_in_a_long_run():
     fd = np.where(np.arange(2400) == 1201, 1.5, 0.0)
     drawn = stencil_run({}, fd, fd > 9, 0.5, 1, None, "")

@@ -89,12 +89,18 @@ def test_the_roc_band_narrows_with_more_people_but_not_with_more_scans_of_the_sa
     assert 2 < widths[0] / widths[2] < 4.5
 
 
-def test_the_confusion_matrix_counts_whole_scans_and_keeps_each_class_total():
-    counts = [3.4, 3.3, 3.3, 0.5, 0.5, 9, 93.7, 6.3, 0]
+@pytest.mark.parametrize(
+    ("counts", "cells"),
+    [
+        ([0.4, 19.6, 0, 0.02, 1, 0, 1, 1, 1], ["0.4 (2%)", "19.6 (98%)", "0.0 (0%)", "<0.1 (2%)"]),
+        ([1, 499, 0, 3, 1, 0, 1, 1, 1], ["1 (<1%)", "499 (>99%)", "0 (0%)", "3 (75%)"]),
+    ],
+)
+def test_the_confusion_matrixs_counts_agree_with_its_percentages(counts, cells):
     table = pd.DataFrame({"true": list("cccaaabbb"), "predicted": list("cab") * 3, "count": counts})
     axes = plots.plot_confusion(table).axes[0]
-    shown = {text.get_position()[::-1]: int(text.get_text().split()[0]) for text in axes.texts}
-    assert [shown[place] for place in np.ndindex(3, 3)] == [4, 3, 3, 1, 0, 9, 94, 6, 0]
+    shown = {text.get_position()[::-1]: " ".join(text.get_text().split()) for text in axes.texts}
+    assert [shown[place] for place in np.ndindex(3, 3)][:4] == cells
     assert [label.get_text() for label in axes.get_yticklabels()] == list("cab")
     assert axes.get_ylabel() == "True class"
 

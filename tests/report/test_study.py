@@ -53,13 +53,13 @@ def test_the_subgroups_are_listed_under_their_columns(page):
 
 
 def test_the_edges_listed_are_the_most_significant(page):
-    tests = studies.whole().edge_tests.query("method == 'pc'")
+    tests = studies.whole().edge_tests.query("method == 'logeuclid'")
     top = tests.sort_values("p").head(5).itertuples()
-    for row, saved in zip(table(page, "edge_table_pc"), top, strict=False):
+    for row, saved in zip(table(page, "edge_table_logeuclid"), top, strict=False):
         assert (row["Region"].text, row["Connected to"].text) == (saved.region_a, saved.region_b)
         assert_shows(text(row["t"]), [saved.t])
     assert f"{(tests['q'] <= 0.05).sum()} of the 153 edges" in text(part(page, "differences"))
-    assert part(page, "significant_pc") is not None
+    assert part(page, "significant_logeuclid") is not None
 
 
 def test_only_significant_edges_are_above_the_diagonal_once_regions_are_grouped():
@@ -78,8 +78,8 @@ def test_edge_tests_warn_of_motion_that_differs_unless_adjusted_for_it(adjusted,
     tests = results.summary["edge_tests"] | {"adjusted_for": adjusted}
     quality = results.quality.assign(mean_fd=0.1 + 0.1 * (results.quality["true"] == "patient"))
     results = replace(results, quality=quality, summary=results.summary | {"edge_tests": tests})
-    titles = [getattr(b, "title", "") for b in differences.section(Findings(results, {})).blocks]
-    assert ("These tests are not adjusted for head motion." in titles) == warned
+    shown = str(differences.section(Findings(results, {})))
+    assert ("These tests are not adjusted for head motion." in shown) == warned
 
 
 def test_older_edge_tests_are_described_as_they_were_done():
@@ -93,9 +93,11 @@ def test_older_edge_tests_are_described_as_they_were_done():
 
 
 def test_cpms_networks_are_counted(page):
-    edges = studies.whole().cpm_networks.query("method == 'pc' and frequency > 0.5")
+    edges = studies.whole().cpm_networks.query("method == 'logeuclid' and frequency > 0.5")
     count = (edges["network"] == "positive").sum()
-    assert f"positive network (higher in patient) has {count} edge" in text(part(page, "cpm_pc"))
+    assert f"positive network (higher in patient) has {count} edge" in text(
+        part(page, "cpm_logeuclid")
+    )
 
 
 def test_a_test_set_is_not_called_cross_validation(page):

@@ -174,6 +174,8 @@ def plot_calibration(
 ) -> Figure:
     """Observed proportions against predicted probabilities. A dot's area shows its count of scans.
 
+    Bars show the 95% intervals, where the table has them.
+
     Parameters
     ----------
     calibration : pandas.DataFrame
@@ -203,6 +205,9 @@ def plot_calibration(
     figure, axes = style.chart(215, title, keys)
     _unit_square(axes, "Predicted probability (%)", "Observed proportion (%)")
     for index, (_, bins) in enumerate(by_class):
+        if f"{observed}_low" in bins:
+            ends = bins[f"{observed}_low"], bins[f"{observed}_high"]
+            axes.vlines(bins["probability"], *ends, style.colour(index), linewidth=0.7, alpha=0.6)
         axes.scatter(
             bins["probability"],
             bins[observed],
@@ -218,7 +223,7 @@ def plot_calibration(
 
 @styled
 def plot_confusion(confusion: pd.DataFrame, method: str | None = None) -> Figure:
-    """Confusion matrix. Means over repeats are rounded so that each row keeps its total.
+    """Confusion matrix. Counts that are weighted, or averaged over repeats, keep a decimal.
 
     Parameters
     ----------
@@ -237,35 +242,28 @@ def plot_confusion(confusion: pd.DataFrame, method: str | None = None) -> Figure
     ...     {"true": list("aabb"), "predicted": list("abab"), "count": [93.7, 6.3, 20, 80]}
     ... )
     >>> plot_confusion(confusion).axes[0].texts[0].get_text().split()
-    ['94', '(94%)']
+    ['93.7', '(94%)']
     """
     rows, title = style.one_method(confusion, method)
     classes = list(rows["true"].unique())
     table = rows.pivot_table("count", "true", "predicted")
     means = table.reindex(index=classes, columns=classes).fillna(0).to_numpy(float)
     shares = means / np.maximum(means.sum(axis=1, keepdims=True), 1e-9)
-    counts = _round_keeping_row_totals(means)
+    places = 0 if np.allclose(means, means.round()) else 1
 
     def cell_text(row: int, column: int) -> str:
         """The more classes there are, the less fits in a cell."""
-        count = f"{counts[row, column]:,.0f}"
+        count = f"{means[row, column]:,.{places}f}"
+        if 1e-9 < means[row, column] < 0.05:
+            count = "<0.1"
         if len(classes) < 7:
             return f"{count}\n({percent(shares[row, column], 0)})"
-        return count if len(classes) < 15 else ""
+        return count if len(classes) < (11 if places else 15) else ""
 
     figure, axes = style.chart(215, title)
     heat_map(axes, shares, classes, classes, cell_text, (0, 1))
     axes.set(xlabel="Predicted class", ylabel="True class")
     return figure
-
-
-def _round_keeping_row_totals(means: Floats) -> Floats:
-    """Round down, then round up the cells with the largest remainders until each row adds up."""
-    floors = np.floor(means)
-    remainders = means - floors
-    shortfalls = remainders.sum(axis=1, keepdims=True).round()
-    ranks = np.argsort(np.argsort(-remainders, axis=1), axis=1)
-    return np.asarray(floors + (ranks < shortfalls))
 
 
 @styled

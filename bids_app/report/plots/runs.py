@@ -24,10 +24,12 @@ _TRACE, _CARPET, _GAP = 42, 84, 16
 CARPET_RANGE = 2.5  # SDs from black, or white, to the middle grey
 _GREYS = 32
 _ANATOMY, _BORDERS = colormaps["gray"].resampled(64), ListedColormap(["none", RED])
-_MOTION = ListedColormap(["none", (ORANGE, 0.5), BLUE])  # nothing, censored, displaced
-_CARPET_COLOURS = ListedColormap([*map(str, np.linspace(0, 1, _GREYS)), ORANGE]).with_extremes(
-    bad=MISSING
-)
+_DUMMY = "#cc79a7"
+# The colours of nothing, of censored volumes, of dummy scans, and of the displacement.
+_MOTION = ListedColormap(["none", (ORANGE, 0.5), (_DUMMY, 0.5), BLUE])
+_CARPET_COLOURS = ListedColormap(
+    [*map(str, np.linspace(0, 1, _GREYS)), ORANGE, _DUMMY]
+).with_extremes(bad=MISSING)
 
 
 def stencil_atlas(image: Floats, labels: Indices, affine: Floats, title: str) -> Stencilled:
@@ -106,24 +108,30 @@ def stencil_run(
     tr: float | None,
     modules: Sequence[str] | None,
     title: str,
+    *,
+    n_dummies: int = 0,
 ) -> Stencilled:
     """Head motion above carpet plots of volumes x regions, all on one time axis."""
-    bands, images, highest = Bands.of(modules), [], 0.0
+    bands = Bands.of(modules)
+    is_dummy = np.arange(len(censored)) < n_dummies
+    marks = np.where(is_dummy, 2, censored)  # 0 for a volume that was kept
+    images = []
+    highest = 0.0
     if fd is not None:
-        peaks, marked = (
-            _worst(each, _MOST_BARS) for each in (np.nan_to_num(fd, posinf=0), censored)
-        )
+        peaks = _worst(np.where(is_dummy, 0, np.nan_to_num(fd, posinf=0)), _MOST_BARS)
         highest = rounded_up(max(peaks.max(), 1.2 * (threshold or 0), 0.1))
         below = np.linspace(highest, 0, 4 * _TRACE, endpoint=False)[:, None] <= peaks
-        images.append(shaded(np.where(below, 2, marked), _MOTION, 0, 3))
+        images.append(shaded(np.where(below, 3, _worst(marks, _MOST_BARS)), _MOTION, 0, 4))
     for series in carpets.values():
         shown = _standardised(series[:, bands.order] if bands else series)
         shown = shown[:: ceil(len(shown) / _MOST_COLUMNS)].T
         greys = np.clip((shown / CARPET_RANGE + 1) * _GREYS / 2, 0, _GREYS - 1)
-        greys[:, _worst(censored, _MOST_COLUMNS) & np.isnan(series[censored]).all()] = _GREYS
-        images.append(shaded(greys, _CARPET_COLOURS, 0, _GREYS + 1))
+        if np.isnan(series[marks > 0]).all():  # only the denoised series lack those volumes
+            marked = _worst(marks, _MOST_COLUMNS)
+            greys = np.where(marked > 0, _GREYS - 1 + marked, greys)
+        images.append(shaded(greys, _CARPET_COLOURS, 0, _GREYS + 2))
     names = ("Framewise displacement (mm)",) * (fd is not None) + tuple(carpets)
-    motion = highest, threshold if highest else None, bool(censored.any())
+    motion = highest, threshold if highest else None, bool(censored.any()), bool(n_dummies)
     time = len(censored) * (tr or 1), "Time (s)" if tr else "Volume"
     layout = names, *motion, *time, tuple(modules or ()) if carpets else ()
     return Stencilled(_blank_run, layout, title, images)
@@ -137,12 +145,15 @@ def _blank_run(
     highest: float,
     threshold: float | None,
     any_censored: bool,
+    any_dummies: bool,
     duration: float,
     unit: str,
     modules: Sequence[str],
 ) -> Figure:
     """`highest` ends the scale of motion, and is 0 if the first panel is a carpet too."""
     bands, keys = Bands.of(modules), list[Key]()
+    if any_dummies:
+        keys.append(("Dummy scans", style.dot(_DUMMY, "s")))
     if any_censored:
         keys.append(("Censored", style.dot(ORANGE, "s")))
     if threshold:

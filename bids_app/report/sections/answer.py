@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from bids_app.report import matching
+from bids_app.report import matching, variation
 from bids_app.report.findings import SIGNIFICANT, Findings
 from bids_app.report.page import Block, Section, Text, Tiles
 from bids_app.report.rows import CLINICAL, label
@@ -24,16 +24,17 @@ def title(findings: Findings) -> str:
 
 
 def section(findings: Findings) -> Section:
+    verdict = f"{_result(findings)} {_against_chance(findings)} {_against_confounds(findings)}"
     texts = [
-        f"{_result(findings)} {_against_chance(findings)} {_against_confounds(findings)}",
         matching.explanation(findings),
         _in_practice(findings),
         findings.added_value(findings.lead),
         f"{_cohort(findings)} {_validation(findings)}",
+        variation.between_repeats(findings, findings.lead),
         f"{_among_methods(findings)} {model_to_apply(findings)}",
     ]
     blocks: list[Block] = [Text(text.strip()) for text in texts if text.strip()]
-    return Section("answer", "The answer", [_tiles(findings), *blocks])
+    return Section("answer", "The answer", [Text(verdict.strip()), _tiles(findings), *blocks])
 
 
 def _tiles(findings: Findings) -> Tiles:

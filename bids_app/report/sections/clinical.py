@@ -1,12 +1,9 @@
 """For whom the model works, and whether it adds to what is known without a scan."""
 
-from math import isfinite
-
-from bids_app.report import plots
-from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
+from bids_app.report import plots, variation
+from bids_app.report.findings import Findings, rows_of
 from bids_app.report.page import Absent, Block, Figure, Section, Text
 from bids_app.report.rows import CLINICAL, with_clinical
-from bids_app.report.words import METRICS, listed, p_is, plain
 
 
 def added_value(findings: Findings) -> Section:
@@ -38,18 +35,7 @@ def _subgroups(findings: Findings, method: str) -> list[Block]:
     rows = rows_of(findings.results.subgroups, method)
     if rows.empty:
         return [Absent(f"Does not apply to {method}, which was not scored by subgroup.")]
-    measure = METRICS["mae" if findings.regress else findings.headline]
-    tests = {plain(name): own["p_value"].min() for name, own in rows.groupby("column", sort=False)}
-    groups: dict[str, list[str]] = {}
-    for name, p in tests.items():
-        verdict = "differs significantly" if p <= SIGNIFICANT else "does not differ significantly"
-        said = f"{name} ({p_is(p)})" if isfinite(p) else name
-        groups.setdefault(verdict if isfinite(p) else "could not be compared", []).append(said)
-    text = " ".join(
-        f"{measure.title} {how} by {listed(names, 'or' if 'not' in how else 'and')}."
-        for how, names in groups.items()
-    )
-    metric = "mae" if findings.regress else findings.headline
+    metric = variation.compared_metric(findings)
     figure = Figure(
         f"subgroups_{method}",
         "Performance by subgroup",
@@ -64,4 +50,4 @@ def _subgroups(findings: Findings, method: str) -> list[Block]:
             overall=findings.results.metrics,
         ),
     )
-    return [Text(text), figure]
+    return [Text(variation.between_subgroups(findings, method)), figure]

@@ -1,21 +1,53 @@
 """Who was analysed, and who was excluded."""
 
 from bids_app.report import plots
-from bids_app.report.findings import Findings
-from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table
+from bids_app.report.findings import Findings, people_in
+from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table, Text
 from bids_app.report.sections.demographics import table_one
-from bids_app.report.words import count_cell, number_cell, plain, value_of
+from bids_app.report.words import count_cell, counted, listed, number_cell, plain, value_of
 
 BOXES = "Boxes show the median and interquartile range, and lines the full range."
 MOST_ROWS = 3000  # of a list of scans; the tables on disk have them all
 
 
-def section(findings: Findings) -> Section:
-    figures = [*_flow(findings), *_by_site(findings)]
-    tables = [_exclusions(findings), _scans(findings)]
-    return Section(
-        "cohort", "Participants", [_counts(findings), *table_one(findings), *figures, *tables]
-    )
+def section(findings: Findings, counts: Table | None = None) -> Section:
+    """`counts` takes the place of the usual table of sample sizes."""
+    blocks = [
+        Text(_overview(findings)),
+        counts or _counts(findings),
+        *table_one(findings),
+        *_flow(findings),
+        *_by_site(findings),
+        _exclusions(findings),
+        _scans(findings),
+    ]
+    return Section("cohort", "Participants", blocks)
+
+
+def _overview(findings: Findings) -> str:
+    n_analysed, n_unusable = findings.people()
+    n_lost = len(_lost(findings))
+    found = counted(n_analysed + n_lost, "participant")
+    if not n_lost:
+        said = f"All {found} with data were analysed."
+    else:
+        unwanted = "as ineligible" if findings.is_external else "by your selection"
+        reasons = {unwanted: n_lost - n_unusable, "for unusable scans or labels": n_unusable}
+        why = listed(
+            f"{'all' if count == n_lost > 1 else format(count, ',')} {reason}"
+            for reason, count in reasons.items()
+            if count
+        )
+        said = f"Of {found} with data, {n_analysed:,} were analysed and {n_lost:,} excluded: {why}."
+    pairs = zip(findings.class_codes, findings.classes, strict=True)
+    if renamed := [f"{code} for {name}" for code, name in pairs if code != name]:
+        said += f" The tables on disk keep your codes: {listed(renamed)}."
+    return said
+
+
+def _lost(findings: Findings, of_class: str | None = None) -> set[str]:
+    """Everyone with no scan in the analysis, whatever the reason, as the flow counts them."""
+    return people_in(findings.left_out, of_class) - people_in(findings.samples, of_class)
 
 
 def _flow(findings: Findings) -> list[Block]:
@@ -53,17 +85,25 @@ def _by_site(findings: Findings) -> list[Block]:
 
 
 def _counts(findings: Findings) -> Table:
-    samples, rows = findings.samples, []
-    for name in [*findings.classes, None]:
-        scans = len(samples) if name is None else int((samples["true"] == name).sum())
-        kept, lost = findings.people(name)
-        rows.append([Cell(name or "All"), *map(count_cell, (kept, scans, lost))])
+    samples = findings.samples
+    sizes = [
+        (name, findings.people(name)[0], (samples["true"] == name).sum(), _lost(findings, name))
+        for name in findings.classes
+    ]
+    everyone_lost = _lost(findings)
+    unclassified = everyone_lost.difference(*(lost for *_, lost in sizes))
+    if sizes and unclassified:
+        sizes.append(("Other or unknown", 0, 0, unclassified))
+    sizes.append(("All", findings.people()[0], len(samples), everyone_lost))
+    rows = [
+        [Cell(name), *map(count_cell, (people, scans, len(lost)))]
+        for name, people, scans, lost in sizes
+    ]
     return Table(
         "counts",
         "Sample size",
         "A scan is one session and task of one participant, with its runs concatenated. A "
-        "participant counts as excluded if none of their scans could be used; those whom you did "
-        "not select, with --classes or --include, do not count.",
+        "participant counts as excluded if none of their scans was analysed, for any reason.",
         ["Sample" if findings.regress else "Class", "Participants", "Scans", "Excluded"],
         rows,
     )

@@ -49,15 +49,21 @@ def raised(findings: Findings) -> list[Concern]:
 
 def section(findings: Findings) -> Section:
     found = raised(findings)
-    blocks: list[Block] = list(found)
-    if not any(concern.serious for concern in found):
-        blocks.insert(
-            0, Text(f"The automatic checks raised no {'serious ' * bool(found)}warnings.")
-        )
+    blocks: list[Block] = [Text(_overview(found)), *found]
     notices = [*findings.about.get("notices", []), *findings.summary.get("notices", [])]
     if notices:
         blocks.append(Notes(list(dict.fromkeys(notices))))
     return Section("concerns", "Before you trust it", blocks)
+
+
+def _overview(found: list[Concern]) -> str:
+    n_serious = sum(concern.serious for concern in found)
+    n_minor = len(found) - n_serious
+    if not found:
+        return "The automatic checks raised no warnings."
+    serious = counted(n_serious, "serious warning") if n_serious else "no serious warnings"
+    minor = f", and {counted(n_minor, 'minor one')}" if n_minor else ""
+    return f"The automatic checks raised {serious}{minor}."
 
 
 def _protocol(findings: Findings) -> Iterator[Concern]:
@@ -87,7 +93,7 @@ def _protocol(findings: Findings) -> Iterator[Concern]:
 
 
 def _site(findings: Findings) -> Iterator[Concern]:
-    if findings.target == findings.about.get("labels", {}).get("site_column"):
+    if findings.target_column == findings.about.get("labels", {}).get("site_column"):
         return
     if findings.sites == ["n/a"]:
         likely = findings.about.get("labels", {}).get("likely_site_columns", [])
@@ -201,7 +207,7 @@ def _exclusions(findings: Findings) -> Iterator[Concern]:
         )
         yield Concern(
             "Many participants were excluded.",
-            f"{lost:,} of {kept + lost:,} were excluded. "
+            f"{_of_those_selected(findings)}{lost:,} of {kept + lost:,} were excluded. "
             + f"That is {each}. " * bool(each)
             + "The result may not generalise to people like them. See the reasons below.",
         )
@@ -211,6 +217,11 @@ def _exclusions(findings: Findings) -> Iterator[Concern]:
             f"Too many scans have no signal in {listed(map(region_label, dropped), most=12)}.",
             serious=False,
         )
+
+
+def _of_those_selected(findings: Findings) -> str:
+    """The flow of participants counts the others too."""
+    return "Among those selected, " if len(findings.left_out) > len(findings.excluded) else ""
 
 
 def _size(findings: Findings) -> Iterator[Concern]:

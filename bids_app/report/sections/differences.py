@@ -1,6 +1,7 @@
 """Where connectivity differs between the classes, or varies with the target."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -11,11 +12,22 @@ from bids_app.report.edge_tests import adjustments, compared
 from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
 from bids_app.report.page import Absent, Block, Cell, Concern, Figure, Section, Table, Text
 from bids_app.report.plots.differences import statistic_of
-from bids_app.report.regions import Regions
+from bids_app.report.regions import Regions, hubs
 from bids_app.report.sections.features import DRAWN, LISTED, directions, region_cells
-from bids_app.report.words import count_cell, counted, number_cell, p_cell, value_of
+from bids_app.report.words import (
+    count_cell,
+    counted,
+    listed,
+    number_cell,
+    p_cell,
+    p_is,
+    plain,
+    uncapitalised,
+    value_of,
+)
 
-_MOST_COMPONENTS = 10
+_LISTED_COMPONENTS = 10  # or all that are significant, if there are more
+_DRAWN_COMPONENTS = 8
 
 
 def section(findings: Findings) -> Section:
@@ -25,38 +37,40 @@ def section(findings: Findings) -> Section:
     what = f"an association with {findings.target}" if findings.regress else "a group difference"
     if tests["paired"] and "sample" not in tests:
         what += " within participants"
-    lead = [
+    how = [
         f"Each edge was tested for {what}{adjustments(tests)}.",
         *compared(tests, findings.target),
-        "The tests do not depend on the prediction model.",
+        "The tests do not depend on the prediction model. Each method's are corrected separately.",
     ]
-    blocks: list[Block] = [
-        Text(" ".join(lead)),
-        findings.switched(lambda *chosen: list(_panel(*chosen)), lacking="edges"),
-    ]
+    warnings = []
     adjusts_for_motion = {"mean_fd", LOG_MOTION} & set(tests["adjusted_for"])
     if not adjusts_for_motion and motion_p(findings) < SIGNIFICANT:
         text = (
             "Head motion is related to the target, and can cause differences by itself. To see "
             "which remain, run again with --covariates mean_fd."
         )
-        blocks.insert(1, Concern("These tests are not adjusted for head motion.", text))
+        warnings.append(Concern("These tests are not adjusted for head motion.", text))
+    panels = findings.switched(
+        lambda *chosen: list(_panel(*chosen, warnings=warnings)), lacking="edges"
+    )
+    blocks: list[Block] = [panels, Text(" ".join(how))]
     if "component_p" not in tests:
         more = "family-wise error correction and the network-based statistic"
         blocks.append(Absent(f"For {more}, add --permutations 1000."))
     return Section("differences", title, blocks)
 
 
-def _panel(findings: Findings, method: str) -> Iterator[Block]:
+def _panel(findings: Findings, method: str, *, warnings: list[Concern]) -> Iterator[Block]:
     rows, regions = rows_of(findings.results.edge_tests, method), findings.regions(method)
     if rows.empty or rows["p"].isna().all():
         yield Absent("The edges of this method were not tested.")
         return
     passed = rows[rows["q"] <= SIGNIFICANT]
     yield Text(" ".join(_counts(findings, method, rows, passed)))
+    yield from warnings
     colours = "Darker means a larger difference between the classes."
     if len(findings.classes) <= 2:
-        higher, lower = (sign[0].lower() + sign[1:] for sign in _signs(findings))
+        higher, lower = map(uncapitalised, _signs(findings))
         colours = f"Red: {higher}. Blue: {lower}."
     yield Figure(
         f"edge_tests_{method}",
@@ -75,14 +89,24 @@ def _panel(findings: Findings, method: str) -> Iterator[Block]:
         )
     if len(passed):
         yield _edges(findings, passed, f"significant_{method}", "Significant edges")
-    components = rows_of(findings.results.components, method)
-    if len(components) and components["p_fwe"].min() <= SIGNIFICANT:
-        first = components.sort_values("p_fwe", kind="stable")["component"].iloc[0]
-        title = f"Network-based statistic: component {first:.0f}"
-        yield _edges(findings, rows[rows["component"] == first], f"component_{method}", title)
-    if len(components):
-        yield _components(findings, method, components)
+    for _, component in _significant_components(findings, method)[:_DRAWN_COMPONENTS].iterrows():
+        place = int(component["component"])
+        title = f"Network-based statistic: component {place} ({p_is(component['p_fwe'])})"
+        edges = rows[rows["component"] == place]
+        yield _edges(findings, edges, f"component{place}_{method}", title)
+    if len(components := rows_of(findings.results.components, method)):
+        yield _components(findings, method, components, rows)
     yield _table(findings, method, rows)
+
+
+def _significant_components(findings: Findings, method: str) -> pd.DataFrame:
+    components = rows_of(findings.results.components, method)
+    return components[components["p_fwe"] <= SIGNIFICANT] if len(components) else components
+
+
+def _direction(findings: Findings, component: "pd.Series[Any]") -> str:
+    higher, lower = _signs(findings)
+    return lower if plain(component["direction"]) == "negative" else higher
 
 
 def _signs(findings: Findings) -> tuple[str, str]:
@@ -100,11 +124,16 @@ def _counts(
     yield f"{some} of the {tested} {verb} significant after FDR correction (q ≤ 0.05)."
     if "p_fwe" in rows and rows["p_fwe"].notna().any():
         surviving = _some((rows["p_fwe"] <= SIGNIFICANT).sum(), "edge")
-        components = rows_of(findings.results.components, method)
-        found = _some(
-            sum(components.get("p_fwe", pd.Series()) <= SIGNIFICANT), "significant component"
-        )
         yield f"Family-wise error correction leaves {surviving}."
+        components = _significant_components(findings, method)
+        found = _some(len(components), "significant component")
+        each = [
+            f"one of {counted(row['edges'], 'edge')} "
+            f"({uncapitalised(_direction(findings, row))}; {p_is(row['p_fwe'])})"
+            for _, row in components.iterrows()
+        ]
+        if each:
+            found += f": {listed(each, most=_DRAWN_COMPONENTS)}"
         yield f"The network-based statistic finds {found}."
     if not len(passed) and findings.beats_chance(method):
         yield "A model can still predict well, by combining many small differences."
@@ -127,25 +156,27 @@ def _edges(findings: Findings, rows: pd.DataFrame, name: str, title: str) -> Fig
     )
 
 
-def _components(findings: Findings, method: str, rows: pd.DataFrame) -> Table:
-    signs = dict(zip(("positive", "negative"), _signs(findings), strict=True))
+def _components(findings: Findings, method: str, rows: pd.DataFrame, edges: pd.DataFrame) -> Table:
+    n_listed = max(_LISTED_COMPONENTS, len(_significant_components(findings, method)))
     threshold = findings.summary["edge_tests"].get("component_p")
     return Table(
         f"components_{method}",
         "Network-based statistic: the largest components",
         f"A component is a connected set of edges with uncorrected p < {threshold:g}. Its p-value "
         "is corrected for family-wise error, and applies to the component as a whole, not to any "
-        "one edge. components.tsv has the full list.",
-        ["Component", "Direction", "Edges", "Regions", "p (FWE)"],
+        f"one edge. Significant ones are drawn above, up to {_DRAWN_COMPONENTS}. In brackets: a "
+        "region's edges in the component. components.tsv has the full list.",
+        ["Component", "Direction", "Edges", "Regions", "p (FWE)", "Most connected regions"],
         [
             [
                 count_cell(row["component"]),
-                Cell(signs.get(row["direction"], signs["positive"])),
+                Cell(_direction(findings, row)),
                 count_cell(row["edges"]),
                 count_cell(row["regions"]),
                 p_cell(row["p_fwe"]),
+                Cell(hubs(edges[edges["component"] == row["component"]])),
             ]
-            for _, row in rows.head(_MOST_COMPONENTS).iterrows()
+            for _, row in rows.head(n_listed).iterrows()
         ],
         folded=bool(rows["p_fwe"].min() > SIGNIFICANT),
     )

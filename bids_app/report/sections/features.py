@@ -9,7 +9,7 @@ from bids_app.report import plots
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table, Text
 from bids_app.report.plots.differences import as_matrix
-from bids_app.report.regions import Regions, region_label
+from bids_app.report.regions import Regions, hubs, region_label
 from bids_app.report.words import (
     NOT_KNOWN,
     class_name,
@@ -18,6 +18,7 @@ from bids_app.report.words import (
     number_cell,
     percent,
     plain,
+    uncapitalised,
     value_of,
 )
 
@@ -25,21 +26,33 @@ DRAWN, LISTED = 20, 50
 
 
 def section(findings: Findings) -> Section:
-    lead = Text(
-        "These are the features that the models relied on most. They describe the models, and "
-        "are not a statistical test of any connection."
-    )
+    caveat = Text("These describe the models, and are not a statistical test of any connection.")
     panels = findings.switched(_panel, lacking="features")
-    return Section("features", "Predictive features", [lead, panels])
+    return Section("features", "Predictive features", [panels, caveat])
+
+
+def _strongest(findings: Findings, method: str, rows: pd.DataFrame) -> Iterator[str]:
+    top = rows.iloc[0]
+    feature = f"the {str(top['kind']).replace('_', ' ')} of {region_label(top['region_1'])}"
+    if top["kind"] == "edge":
+        ends = listed(map(region_label, top[["region_1", "region_2"]]))
+        feature = f"the connection between {ends}"
+    higher, lower = directions(findings, top["class"])
+    direction = uncapitalised(higher if top["pattern"] > 0 else lower)
+    yield f"The feature that the model's output followed most closely is {feature} ({direction})."
+    regions = rows_of(findings.results.region_weights, method)
+    names = regions[regions["pattern"] > 0].nlargest(3, "pattern")["region"]
+    if len(names) > 1:
+        yield f"The most involved regions are {listed(map(region_label, names))}."
+    if not findings.beats_chance(method):
+        yield "This method was not clearly above chance, so these may be noise."
 
 
 def _panel(findings: Findings, method: str) -> list[Block]:
     rows = rows_of(findings.results.features, method)
     if rows.empty:
         return [Absent("No feature was selected in any fold.")]
-    blocks: list[Block] = []
-    if not findings.beats_chance(method):
-        blocks.append(Text("This method was not clearly above chance, so these may be noise."))
+    blocks: list[Block] = [Text(" ".join(_strongest(findings, method, rows)))]
     blocks += _cpm(findings, method)
     if len(findings.classes) > 2:
         owners = rows["class"].map(plain)
@@ -115,12 +128,10 @@ def _cpm(findings: Findings, method: str) -> Iterator[Block]:
         said = []
         for network, meaning in signs.items():
             edges = rows[(rows["network"] == network) & (rows["frequency"] > 0.5)]
-            degrees = pd.concat([edges["region_a"], edges["region_b"]]).value_counts().head(3)
-            hubs = listed(f"{region_label(region)} ({n})" for region, n in degrees.items())
             said.append(
-                f"The {network} network ({meaning[0].lower()}{meaning[1:]}) has "
+                f"The {network} network ({uncapitalised(meaning)}) has "
                 f"{counted(len(edges), 'edge')} selected in most training sets"
-                + (f"; the regions with the most are {hubs}." if hubs else ".")
+                + (f"; the regions with the most are {hubs(edges)}." if len(edges) else ".")
             )
         signed = rows["frequency"].where(rows["network"] == "positive", -rows["frequency"])
         matrix = as_matrix(rows[["region_a", "region_b"]], signed, Regions.of(regions).names, 0)
@@ -157,7 +168,9 @@ def _regions(findings: Findings, method: str) -> list[Block]:
 def _table(findings: Findings, rows: pd.DataFrame, tag: str, suffix: str) -> Table:
     top, region = rows.head(LISTED), region_cells(findings.regions(rows["method"].iloc[0]))
     higher, lower = directions(findings, rows["class"].iloc[0])
-    body, selected = [], bool((rows["frequency"] < 1).any())
+    selects = findings.selects_features(rows["method"].iloc[0])
+    selected = selects and bool((rows["frequency"] < 1).any())
+    body = []
     for rank, (_, row) in enumerate(top.iterrows(), 1):
         frequency, weight, pattern = (value_of(row, n) for n in ("frequency", "weight", "pattern"))
         kind = str(row["kind"]).replace("_", " ")

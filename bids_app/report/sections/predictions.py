@@ -5,15 +5,18 @@ from math import isfinite
 
 import pandas as pd
 
-from bids_app.report import plots
+from bids_app.report import calibration, plots, variation
 from bids_app.report.findings import Findings, rows_of
-from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table
+from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table, Text
 from bids_app.report.sections.scores import MINOR, glossary, known_metrics
 from bids_app.report.words import (
     METRICS,
+    class_name,
     count_cell,
     fixed,
+    listed,
     metric_cell,
+    number,
     p_is,
     percent,
     plain,
@@ -34,9 +37,12 @@ def section(findings: Findings) -> Section:
 
 def _panel(findings: Findings, method: str) -> Iterator[Block]:
     results = findings.results
+    yield Text(_errors(findings, method))
+    verdicts = [calibration.verdict(findings, method), variation.between_sites(findings, method)]
+    yield from map(Text, filter(None, verdicts))
     if findings.regress:
         yield _predicted(findings, method)
-    elif findings.samples["true"].nunique() == len(findings.classes):
+    elif not findings.lacks_a_class:
         yield from (_roc(findings, method), _confusion(findings, method))
     if len(rows_of(results.calibration, method)):
         yield _calibration(findings, method)
@@ -48,6 +54,22 @@ def _panel(findings: Findings, method: str) -> Iterator[Block]:
         yield _breakdown(method, rows_of(results.classes, method), "class")
     if len(sites) > 1:
         yield _breakdown(method, sites, "site")
+
+
+def _errors(findings: Findings, method: str) -> str:
+    if findings.regress:
+        error, r = (findings.score(method, name)[0] for name in ("mae", "r"))
+        said = f"Predictions of {findings.target} were off by {number(error)} on average"
+        if not isfinite(r):
+            return f"{said}."
+        after = " after matching" if findings.matched_on else ""
+        return f"{said}, and their correlation with the observed values{after} is {fixed(r, 3)}."
+    rows = rows_of(findings.results.classes, method).dropna(subset="sensitivity")
+    shares = [
+        f"{percent(row['sensitivity'])} of {class_name(row['class'])} scans"
+        for _, row in rows.iloc[::-1].iterrows()
+    ]
+    return f"The model correctly identified {listed(shares, most=8)}."
 
 
 def _roc(findings: Findings, method: str) -> Figure:
@@ -71,7 +93,7 @@ def _roc(findings: Findings, method: str) -> Figure:
 
 def _confusion(findings: Findings, method: str) -> Figure:
     repeats = findings.summary["repeats"]
-    averaged = f" Counts are averaged over {repeats} repeats, and rounded." if repeats > 1 else ""
+    averaged = f" Counts are averaged over {repeats} repeats." if repeats > 1 else ""
     return Figure(
         f"confusion_{method}",
         "Confusion matrix",
@@ -84,14 +106,15 @@ def _confusion(findings: Findings, method: str) -> Figure:
 def _calibration(findings: Findings, method: str) -> Figure:
     prevalence = findings.summary.get("prevalence")
     assumed = f"a prevalence of {percent(prevalence)}" if prevalence else "equally common classes"
-    brier = METRICS["brier"].written(findings.score(method, "brier")[0])
+    has_intervals = "observed_reweighted_low" in findings.results.calibration
+    bars = ", and the bars are approximate 95% CIs" if has_intervals else ""
     return Figure(
         f"calibration_{method}",
         "Calibration",
-        "Scans are grouped by their predicted probability; larger dots hold more scans. If the "
-        "dots lie on the dashed line, the probabilities can be taken at face value. They assume "
-        f"{assumed}, and the observed proportions are weighted to match. The Brier score is "
-        f"{brier}.{_weighting(findings)}",
+        f"Scans are grouped by their predicted probability. Larger dots hold more scans{bars}. "
+        "Reliable probabilities lie on the dashed line, and informative ones spread along it. They "
+        f"assume {assumed}, and the observed proportions are weighted to match."
+        f"{_weighting(findings)}",
         lambda: plots.plot_calibration(findings.results.calibration, method),
     )
 
@@ -147,7 +170,10 @@ def _permutations(findings: Findings, method: str) -> Block:
         f"smallest possible p is {1 / (1 + count):.2g}."
     )
     if abs(observed.iloc[0] - findings.score(method)[0]) > 1e-6:
-        caption += " As with the permutations, the observed score is from the first repeat only."
+        caption += (
+            " To save time, the test uses fewer repeats than the reported score does. The observed "
+            "score here is from those repeats too, so the two differ."
+        )
     return Figure(
         f"permutations_{method}",
         "Permutation test",

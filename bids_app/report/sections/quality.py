@@ -5,22 +5,42 @@ from collections.abc import Iterator
 import numpy as np
 
 from bids_app.report import plots
-from bids_app.report.findings import Findings, rows_of
+from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
 from bids_app.report.page import Absent, Block, Figure, Section, Text
 from bids_app.report.regions import region_label
 from bids_app.report.sections.cohort import BOXES
-from bids_app.report.words import counted, fixed, listed
+from bids_app.report.words import counted, fixed, listed, number, p_is, value_of
 
 
 def section(findings: Findings) -> Section:
-    blocks: list[Block] = [Text(" ".join(_missing_regions(findings)))]
-    if findings.samples["mean_fd"].isna().all():
-        blocks.append(Absent("Head motion is not shown: the data came with no motion estimates."))
-    else:
+    blocks: list[Block] = [
+        Text(_motion_verdict(findings)),
+        Text(" ".join(_missing_regions(findings))),
+    ]
+    if findings.samples["mean_fd"].notna().any():
         blocks.append(_motion(findings))
         if len(findings.results.motion):
             blocks.append(findings.switched(_edges_and_motion, lacking="edges"))
     return Section("quality", "Data quality", blocks)
+
+
+def _motion_verdict(findings: Findings) -> str:
+    """With the figures and the test of Table 1, which the earliest analyses lack."""
+    if findings.samples["mean_fd"].isna().all():
+        return "Head motion could not be checked: the data came with no motion estimates."
+    table = findings.results.demographics
+    rows = table[table["column"] == "mean_fd"]
+    mean = findings.samples["mean_fd"].mean() if rows.empty else rows["mean"].iloc[0]
+    said = f"Head motion (mean FD) averaged {number(mean)} mm"
+    if rows.empty or rows["p_value"].isna().all():
+        return f"{said}."
+    p = value_of(rows.iloc[0], "p_value")
+    verdict = "varies" if p <= SIGNIFICANT else "does not vary"
+    how = f"with {findings.target}" if findings.regress else "between the classes"
+    said += f", and {verdict} significantly {how} ({rows['test'].iloc[0]}, {p_is(p)})."
+    if p <= SIGNIFICANT and "motion" in findings.matched_on:
+        said += " The scores are matched on it."
+    return said
 
 
 def _missing_regions(findings: Findings) -> Iterator[str]:

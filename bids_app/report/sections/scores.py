@@ -1,14 +1,16 @@
 """The methods side by side."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from math import isfinite
 
 import pandas as pd
 
 from bids_app.report import plots
 from bids_app.report.findings import SIGNIFICANT, Findings
 from bids_app.report.matching import confounds
-from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table
-from bids_app.report.rows import label
+from bids_app.report.page import Absent, Block, Cell, Figure, Section, Table, Text
+from bids_app.report.rows import CLINICAL, has_clinical, label
 from bids_app.report.words import (
     METRICS,
     capital,
@@ -16,6 +18,7 @@ from bids_app.report.words import (
     listed,
     metric_cell,
     p_cell,
+    p_value,
     plain,
     value_of,
 )
@@ -25,10 +28,45 @@ MINOR = ("accuracy", "within_site_auc", "precision", "f1", "youden")
 
 
 def section(findings: Findings) -> Section:
-    if findings.is_external:
-        return Section("scores", "Performance", list(_tables(findings)))
-    blocks: list[Block] = [_side_by_side(findings), *_tables(findings), _comparisons(findings)]
+    blocks: list[Block] = [Text(" ".join(_ranking(findings)))]
+    if not findings.is_external:
+        blocks.append(_side_by_side(findings))
+    blocks += _tables(findings)
+    if len(findings.results.comparisons):
+        blocks.append(_comparisons(findings))
+    elif not findings.is_external:
+        blocks.append(Absent("There are no paired comparisons: only one method ran."))
     return Section("scores", "Performance", blocks)
+
+
+def _ranking(findings: Findings) -> Iterator[str]:
+    """The reported row's score, and what the paired tests make of the other methods'."""
+    lead = findings.lead
+    metric = findings.metric
+    if not isfinite(findings.score(lead)[0]):
+        yield f"This sample gives no {metric.name}; the table has what could be measured."
+        return
+    called = findings.title(lead) if findings.is_external else lead
+    yield f"The {metric.name} of {called} is {findings.stated(lead)}."
+    by_verdict: dict[str, list[str]] = {}
+    for _, test in findings.results.comparisons.iterrows():
+        pair = {test["method"], test["other"]}
+        if lead not in pair or not pair <= set(findings.methods):
+            continue
+        (other,) = pair - {lead}
+        verdict = "does not differ significantly from"
+        if findings.deciding_p(test) <= SIGNIFICANT:
+            is_ahead = (test["difference"] > 0) == (test["method"] == lead)
+            verdict = f"is significantly {'better' if is_ahead else 'worse'} than"
+        called = findings.title(other) if findings.is_external else other
+        score = metric.written(findings.score(other)[0])
+        by_verdict.setdefault(verdict, []).append(f"{called} ({score})")
+    for verdict, others in by_verdict.items():
+        yield f"It {verdict} {listed(others, 'or' if 'not' in verdict else 'and', most=5)}."
+    if findings.baselines:
+        strongest = max(findings.baselines, key=lambda name: findings.score(name)[0])
+        score = metric.written(findings.score(strongest)[0])
+        yield f"The best score without connectivity is {score}, from {label(strongest)}."
 
 
 def known_metrics(table: pd.DataFrame) -> list[str]:
@@ -106,41 +144,54 @@ def _pooled_table(findings: Findings) -> Table:
     return Table("pooled_metrics", "Pooled scores", caption, columns, rows)
 
 
-def _comparisons(findings: Findings) -> Block:
-    table = findings.results.comparisons
-    if table.empty:
-        return Absent("There are no paired comparisons: only one method ran.")
+def _comparisons(findings: Findings) -> Table:
+    table = findings.results.comparisons.sort_values("p_value", kind="stable")
+    families = Counter(map(_family, table["method"], table["other"]))
     rows = []
-    for _, row in table.sort_values("p_value", kind="stable").iterrows():
+    n_significant = 0
+    for _, row in table.iterrows():
         metric = METRICS[row["metric"]]
         difference, low, high, p, holm = (
             value_of(row, name) for name in ("difference", "low", "high", "p_value", "p_holm")
         )
         first, second = label(row["method"]), label(row["other"])
-        winner = first if difference > 0 else second
-        written = [metric.difference(value) for value in (difference, low, high)]
+        conclusion = "no significant difference"
+        if findings.deciding_p(row) <= SIGNIFICANT:
+            conclusion = f"{first if difference > 0 else second} is better"
+            n_significant += 1
+        family_size = families[_family(row["method"], row["other"])]
         rows.append(
             [
                 Cell(first),
                 Cell(second),
-                Cell(written[0], difference),
-                Cell(f"{written[1]} to {written[2]}", low),
+                Cell(metric.difference(difference), difference),
+                Cell(f"{metric.difference(low)} to {metric.difference(high)}", low),
                 p_cell(p),
-                p_cell(holm),
-                Cell(f"{winner} is better" if holm <= SIGNIFICANT else "no significant difference"),
+                Cell(p_value(holm), holm, f"family of {family_size}" if len(families) > 1 else ""),
+                Cell(conclusion, detail="planned: judged by p" if findings.is_planned(row) else ""),
             ]
         )
     measures = [METRICS[name] for name in table["metric"].unique()]
     unit = ", in percentage points" if all(metric.percent for metric in measures) else ""
-    clear = int((table["p_holm"] <= SIGNIFICANT).sum())
+    correction = "for the number of comparisons"
+    if len(families) > 1:
+        each = "; ".join(f"{family} ({size})" for family, size in sorted(families.items()))
+        correction = f"within each family of comparisons, and not across the whole table: {each}"
     return Table(
         "comparisons",
-        f"Paired comparisons: {clear} of {len(table)} significant",
+        f"Paired comparisons: {n_significant} of {len(table)} significant",
         f"The first method's {listed(metric.name for metric in measures)} minus the second's, on "
         f"the same test sets{unit}. {capital(listed(map(plain, table['test'].unique())))}. The "
-        "adjusted p (Holm) corrects for the number of comparisons. A difference that is not "
-        "significant does not show that two methods are equivalent.",
+        f"adjusted p (Holm) corrects {correction}. A difference that is not significant does not "
+        "show that two methods are equivalent.",
         ["Method", "Compared with", "Difference", "95% CI", "p", "Adjusted p", "Conclusion"],
         rows,
         folded=len(rows) > 21,
     )
+
+
+def _family(method: str, other: str) -> str:
+    """The comparisons that Holm's correction took together with this one."""
+    if has_clinical(method):
+        return "adding connectivity" if other == CLINICAL else "adding the clinical predictors"
+    return "connectivity against the clinical predictors" if other == CLINICAL else "method pairs"

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from bids_app.report import plots
+from bids_app.report import plots, variation
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.page import Absent, Block, Figure, Section, Text
 from bids_app.report.plots.tuning import grid_of
-from bids_app.report.words import fixed, listed, percent, settings
+from bids_app.report.words import counted, fixed, listed, percent, settings
 
-_NO_GRID = Absent("No parameter grid was searched; to search one, give --param several values.")
+_NO_GRID = "No parameter grid was searched; to search one, give --param several values."
 
 
 def sensitivity(findings: Findings) -> Section:
-    searched = any(map(findings.searched, findings.network_methods))
-    block = findings.switched(_sensitivity, lacking="parameters") if searched else _NO_GRID
+    block: Block = Text(_NO_GRID)
+    if any(map(findings.searched, set(findings.drawn_methods) & set(findings.network_methods))):
+        block = findings.switched(_sensitivity, lacking="parameters")
     return Section("sensitivity", "Parameter sensitivity", [block])
 
 
@@ -29,12 +30,14 @@ def robustness(findings: Findings) -> Section:
 def _sensitivity(findings: Findings, method: str) -> list[Block]:
     rows = rows_of(findings.results.sensitivity, method)
     if not (grid := list(grid_of(rows))) or rows["score"].isna().all():
-        return [_NO_GRID]
+        return [Absent(f"No parameter grid was searched for {method}.")]
     peak = rows[rows["suggested"].astype(bool)].iloc[0]
     nested, written = findings.score(method)[0], findings.metric.written
     best = settings({name: peak[name] for name in grid if pd.notna(peak[name])})
     held = settings({name: peak[name] for name in grid[2:]})
     text = (
+        f"Across the {counted(rows['score'].count(), 'setting')}, the {findings.metric.name} ran "
+        f"from {written(rows['score'].min())} to {written(rows['score'].max())}. "
         f"The best setting was {best}. Its score, {written(peak['score'])}, is optimistic, because "
         "the setting was chosen after seeing the results. The score to report for this method is "
         f"the nested one, {written(nested)}, in which each training set chose its own setting."
@@ -55,7 +58,9 @@ def _sensitivity(findings: Findings, method: str) -> list[Block]:
 
 
 def _robustness(findings: Findings, method: str) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [
+        Text(variation.between_repeats(findings, method) or _no_spread(findings))
+    ]
     if method in findings.network_methods:
         blocks += _of_features_and_choices(findings, method)
     elif method == "best":
@@ -76,8 +81,25 @@ def _robustness(findings: Findings, method: str) -> list[Block]:
             lambda: plots.plot_noise(rows, method, findings.headline, chance=findings.chance),
         )
         blocks.append(noise)
-    why = "was trained only once" if "test_set" in findings.summary else "selects no features"
-    return blocks or [Absent(f"Does not apply to {method}, which {why}.")]
+    return blocks
+
+
+def _no_spread(findings: Findings) -> str:
+    summary = findings.summary
+    if "test_set" in summary:
+        return (
+            "How much the score depends on the split is unknown: the model was trained only once."
+        )
+    if summary["repeats"] > 1:
+        return "The spread of the score across the repeats was not recorded."
+    if summary["cv"] == "kfold":
+        return (
+            "The folds were drawn once, so the effect of the random seed was not measured. To "
+            "measure it, add --repeats 5."
+        )
+    return (
+        "The test folds are fixed by the design, so another random seed would test the same ones."
+    )
 
 
 def _of_features_and_choices(findings: Findings, method: str) -> Iterator[Block]:
@@ -89,7 +111,11 @@ def _of_features_and_choices(findings: Findings, method: str) -> Iterator[Block]
             "uses only the strongest. A dominant dense model suggests small differences in many "
             "connections, and a dominant sparse model large differences in a few."
         )
-    if (index := details.get("feature_stability")) is not None:
+    selects = findings.selects_features(method)
+    index = details.get("feature_stability")
+    if selects and details["empty_folds"]:  # the index would mostly measure that
+        yield Text(f"No feature was selected in {counted(details['empty_folds'], 'training set')}.")
+    elif selects and index is not None:
         overlap = "largely the same" if index > 0.75 else "partly the same"
         yield Text(
             f"The folds selected {overlap if index > 0.4 else 'largely different'} features: "
@@ -106,7 +132,7 @@ def _of_features_and_choices(findings: Findings, method: str) -> Iterator[Block]
         )
         yield _choices(findings, method, "Parameters selected", caption)
     rows = rows_of(findings.results.features, method)
-    if len(rows) and details["select"] != ["none"] and "test_set" not in findings.summary:
+    if len(rows) and selects and "test_set" not in findings.summary:
         shares = rows.drop_duplicates(["kind", "region_1", "region_2"])["frequency"]
         bins = min(10, findings.summary["folds"] * findings.summary["repeats"])
         yield Figure(

@@ -11,12 +11,20 @@ function showMethod(group, name) {
   for (const panel of panels) panel.hidden = name !== "" && panel.dataset.method !== name;
   for (const button of all(".switch button", group)) button.ariaPressed = String(button.value === name);
 }
-for (const group of all(".switched")) showMethod(group, group.dataset.first);
+
+// What the reader has chosen goes into the browser's history, so that Back and reload keep it.
+const view = { method: null, open: [], sorted: {}, scrolled: {}, ...history.state };
+function remember() {
+  view.open = all("details[open]").map((folded) => folded.id);
+  view.scrolled = Object.fromEntries(all("table").map((table) => [table.id, table.parentElement.scrollTop]));
+  history.replaceState(view, "");
+}
 
 onClick(".switch button", (button) => {
   // The choice holds for the whole page. Panels above change height, so hold this one still.
   const group = button.closest(".switched");
   const before = group.getBoundingClientRect().top;
+  view.method = button.value;
   for (const each of all(".switched")) showMethod(each, button.value);
   window.scrollBy(0, group.getBoundingClientRect().top - before);
   if (group.getBoundingClientRect().bottom < 200) group.scrollIntoView();
@@ -28,11 +36,11 @@ for (const table of all("table")) {
   for (const cell of all("td", table)) cell.dataset.label = names[cell.cellIndex];
 }
 
-onClick("th button", (button) => {
-  const header = button.parentElement;
-  const body = header.closest("table").tBodies[0];
+function sortBy(header, ascending) {
+  const table = header.closest("table");
+  const body = table.tBodies[0];
   const numeric = header.classList.contains("number");
-  const ascending = header.ariaSort ? header.ariaSort === "descending" : !numeric;
+  view.sorted[table.id] = [header.cellIndex, ascending];
   for (const other of header.parentElement.cells) other.ariaSort = null;
   header.ariaSort = ascending ? "ascending" : "descending";
   const sign = ascending ? 1 : -1;
@@ -43,7 +51,29 @@ onClick("th button", (button) => {
     return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y); // n/a stays last
   });
   body.append(...rows);
+}
+
+onClick("th button", (button) => {
+  const header = button.parentElement;
+  sortBy(header, header.ariaSort ? header.ariaSort === "descending" : !header.classList.contains("number"));
 });
+
+// The page may have been drawn again since, so whatever it no longer has is passed over.
+for (const group of all(".switched")) {
+  const offered = all(".switch button", group).some((button) => button.value === view.method);
+  showMethod(group, offered ? view.method : group.dataset.first);
+}
+for (const folded of all("details")) folded.open = view.open.includes(folded.id);
+for (const table of all("table")) {
+  const [column, ascending] = view.sorted[table.id] ?? [];
+  const header = all("th", table)[column];
+  if (header) sortBy(header, ascending);
+  table.parentElement.scrollTop = view.scrolled[table.id] ?? 0;
+}
+addEventListener("click", remember);
+addEventListener("hashchange", remember);
+// A list opens only after its click has been handled.
+onClick("summary", () => setTimeout(remember));
 
 onClick(".save", (button) => {
   const figure = button.closest("figure");
