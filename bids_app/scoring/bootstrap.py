@@ -5,6 +5,7 @@ holds the estimate from the observed data, followed by its value in each draw.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ def units_of(predictions: pd.DataFrame) -> Indices:
     return pd.factorize(predictions["unit" if has_groups else "participant_id"], sort=True)[0]
 
 
+@lru_cache(maxsize=1)  # Every table of scores takes the same draws, and none changes them.
 def resample(n_units: int, seed: int, n_draws: int = RESAMPLES) -> Floats:
     """Units x (1 + n_draws): a column of ones, then how often each draw took each unit."""
     chances = np.full(n_units, 1 / n_units)

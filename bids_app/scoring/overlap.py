@@ -16,7 +16,8 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import chdtrc
 
-from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.parallel.jit import kernel
+from bids_app.records.arrays import Floats, Indices
 
 # This penalty on the standardised confounds keeps their coefficients finite where one separates the
 # classes. Elsewhere it leaves the classes' means apart by about 0.01 SD or less.
@@ -35,7 +36,7 @@ class Overlap(NamedTuple):
 def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overlap:
     """`confounds` is samples x columns. Sites that have the same classes are fitted together."""
     sizes = np.bincount(truth)
-    sites = np.unique(sites, return_inverse=True)[1]
+    sites = _renumbered(sites)
     has_class = np.zeros((sites.max() + 1, len(sizes)), bool)
     has_class[sites, truth] = True
     bits = has_class @ (1 << np.arange(len(sizes)))  # a bit for each class that a site has
@@ -45,14 +46,14 @@ def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overla
 
     weights = np.zeros(len(truth))
     own_probability = np.ones(len(truth))
-    for stratum in np.flatnonzero(class_sets.sum(axis=1) > 1):
+    mixed_strata = np.flatnonzero(class_sets.sum(axis=1) > 1)
+    for stratum in mixed_strata:
         rows = np.flatnonzero(strata == stratum)
-        classes = np.flatnonzero(class_sets[stratum])
-        is_own = classes[:, None] == truth[rows]
-        probabilities = _class_probabilities(is_own, sites[rows], confounds[rows])
-        own_probability[rows] = (probabilities * is_own).sum(axis=0)
+        own = _renumbered(truth[rows])
+        probabilities = _class_probabilities(own, _renumbered(sites[rows]), confounds[rows])
+        own_probability[rows] = probabilities[own, np.arange(len(rows))]
         # With equal classes and no confound, this factor makes every weight 1.
-        weights[rows] = len(classes) / own_probability[rows] / (1 / probabilities).sum(axis=0)
+        weights[rows] = len(probabilities) / own_probability[rows] / (1 / probabilities).sum(axis=0)
 
     totals = np.bincount(truth, weights)
     effective_sizes = totals**2 / np.maximum(np.bincount(truth, weights**2), 1e-300)
@@ -60,42 +61,108 @@ def overlap_weights(truth: Indices, sites: Indices, confounds: Floats) -> Overla
     df = (np.count_nonzero(sizes) - 1) * (sites.max() + confounds.shape[1])
     return Overlap(
         weights=weights * (sizes / np.maximum(totals, 1e-300))[truth],
-        strata=strata if len(np.unique(strata[weights > 0])) > 1 else None,
+        strata=strata if len(mixed_strata) > 1 else None,
         comparable=np.minimum(totals, effective_sizes)[sizes > 0],
         p_value=float(chdtrc(max(df, 1), max(deviance, 0))),
     )
 
 
-def _class_probabilities(is_own: Mask, sites: Indices, confounds: Floats) -> Floats:
-    """Classes x samples, by Newton's method. Each site has an intercept, which is not penalised."""
-    at_site = np.unique(sites)[:, None] == sites
-    columns = confounds.T[np.ptp(confounds, axis=0) > 0]
-    columns = columns - columns.mean(axis=1, keepdims=True)
-    design = np.vstack([at_site, columns / columns.std(axis=1, keepdims=True)])
-    n_sites = len(at_site)
-    penalty = np.where(np.arange(len(design)) < n_sites, 1e-9, PENALTY)
+def _class_probabilities(own: Indices, sites: Indices, confounds: Floats) -> Floats:
+    """Classes x samples, by Newton's method. Each site has an intercept, which is not penalised.
 
-    contrasts = _contrasts(len(is_own))
-    penalty_matrix = np.diag(np.tile(penalty, len(contrasts)))
-    coefficients = np.zeros((len(contrasts), len(design)))
-    coefficients[:, :n_sites] = contrasts @ np.log(is_own @ design[:n_sites].T)
+    `own` is each sample's class. Classes and sites are numbered from 0, and each site has them all.
+    """
+    n_classes, n_sites = own.max() + 1, sites.max() + 1
+    columns = confounds[:, (confounds != confounds[0]).any(axis=0)]
+    columns = columns - columns.mean(axis=0)
+    columns /= np.sqrt(np.square(columns).mean(axis=0))
+    design = np.hstack([np.eye(n_sites)[sites], columns])
+    penalty = np.where(np.arange(design.shape[1]) < n_sites, 1e-9, PENALTY)
+
+    contrasts = _contrasts(n_classes)
+    counts = np.bincount(own * n_sites + sites).reshape(n_classes, n_sites)
+    coefficients = np.zeros((len(contrasts), design.shape[1]))
+    coefficients[:, :n_sites] = contrasts @ np.log(counts)
+    probabilities = np.empty((n_classes, len(own)))
     for _ in range(MAX_NEWTON_STEPS):
-        logits = contrasts.T @ (coefficients @ design)
-        probabilities = np.exp(logits - logits.max(axis=0))
-        probabilities /= probabilities.sum(axis=0)
-        gradient = contrasts @ (is_own - probabilities) @ design.T - penalty * coefficients
+        gradient, hessian = _derivatives(
+            own, design, contrasts, coefficients, penalty, probabilities
+        )
         if np.abs(gradient).max() < TOLERANCE:
             break
-        means = contrasts @ probabilities
-        covariances = (contrasts[:, None] * contrasts) @ probabilities - means[:, None] * means
-        blocks = (covariances[:, :, None] * design) @ design.T  # one for each pair of contrasts
-        hessian = blocks.transpose(0, 2, 1, 3).reshape(penalty_matrix.shape) + penalty_matrix
-        step = np.linalg.solve(hessian, gradient.ravel()).reshape(coefficients.shape)
+        step = np.linalg.solve(hessian, gradient).reshape(coefficients.shape)
         coefficients += step / max(np.abs(step).max() / 2, 1)  # a long step may overshoot
     return np.asarray(np.maximum(probabilities, 1e-300))
+
+
+@kernel
+def _derivatives(
+    own: Indices,
+    design: Floats,
+    contrasts: Floats,
+    coefficients: Floats,
+    penalty: Floats,
+    probabilities: Floats,
+) -> tuple[Floats, Floats]:
+    """The penalised log likelihood's gradient, and minus its Hessian. It fills `probabilities`."""
+    n_contrasts, width = coefficients.shape
+    gradient = np.empty(n_contrasts * width)
+    hessian = np.zeros((len(gradient), len(gradient)))
+    for k in range(len(gradient)):
+        gradient[k] = -penalty[k % width] * coefficients[k // width, k % width]
+        hessian[k, k] = penalty[k % width]
+
+    means = np.empty(n_contrasts)  # of each contrast, under one sample's probabilities
+    for i in range(len(own)):
+        row, chances = design[i], probabilities[:, i]
+        _softmax(row, contrasts, coefficients, chances)
+        for a in range(n_contrasts):
+            means[a] = _dot(contrasts[a], chances)
+            for j in range(width):
+                gradient[a * width + j] += (contrasts[a, own[i]] - means[a]) * row[j]
+        for a in range(n_contrasts):
+            for b in range(n_contrasts):
+                covariance = -means[a] * means[b]
+                for c in range(len(chances)):
+                    covariance += contrasts[a, c] * contrasts[b, c] * chances[c]
+                for j in range(width):
+                    if row[j]:  # Most are the indicators of other sites.
+                        for k in range(width):
+                            hessian[a * width + j, b * width + k] += covariance * row[j] * row[k]
+    return gradient, hessian
+
+
+@kernel
+def _softmax(row: Floats, contrasts: Floats, coefficients: Floats, chances: Floats) -> None:
+    """Fill in one sample's probability of each class."""
+    chances[:] = 0
+    for a in range(len(contrasts)):
+        logit = _dot(coefficients[a], row)
+        for c in range(len(chances)):
+            chances[c] += contrasts[a, c] * logit
+    largest = chances.max()
+    total = 0.0
+    for c in range(len(chances)):
+        chances[c] = np.exp(chances[c] - largest)
+        total += chances[c]
+    for c in range(len(chances)):
+        chances[c] /= total
+
+
+@kernel
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+def _renumbered(codes: Indices) -> Indices:
+    """From 0 and without gaps, in the same order. This is quicker than `np.unique`."""
+    return np.asarray((np.bincount(codes) > 0).cumsum()[codes] - 1)
 
 
 @cache
 def _contrasts(n_classes: int) -> Floats:
     """Orthonormal rows in which the logits are written, so that no class is the reference."""
-    return np.asarray(helmert(n_classes))
+    return np.ascontiguousarray(helmert(n_classes))

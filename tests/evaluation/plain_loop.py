@@ -80,6 +80,12 @@ def nested_scores(candidates, truth, cv, folds):
     return winners, outer
 
 
+def dense_penalties(training_features):
+    """From 32 to 0.1 times their total variance, once that is rounded to a half power of ten."""
+    exponent = round(2 * np.log10(training_features.var(axis=0).sum())) / 2
+    return 10 ** (exponent + np.arange(1.5, -1.1, -0.5))
+
+
 def plain_dense(features, targets, covariates, rows, splits, test):
     """The dense model's inner and test scores by Ridge, with covariates regressed out in each fit.
 
@@ -98,8 +104,8 @@ def plain_dense(features, targets, covariates, rows, splits, test):
         fitted = Ridge(penalty).fit(values[training], targets[training])
         return fitted.predict(values[others]).reshape(len(others), -1)
 
-    unit, tried = adjusted(rows)[rows].var(axis=0).sum(), []
-    for penalty in unit * 10 ** np.arange(1.5, -1.1, -0.5):
+    tried = []
+    for penalty in dense_penalties(adjusted(rows)[rows]):
         predicted, means = np.zeros((2, len(rows), targets.shape[1]))
         for training, left_out in splits:
             predicted[left_out] = predictions(rows[training], rows[left_out], penalty)

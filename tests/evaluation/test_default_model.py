@@ -22,7 +22,7 @@ from bids_app.evaluation.steps.training import Schedule
 from bids_app.networks import PC, LogEuclid
 from bids_app.simulate.cohort import simulate_cohort
 from tests.evaluation.cohorts import strangers
-from tests.evaluation.plain_loop import inner_splits, plain_dense
+from tests.evaluation.plain_loop import dense_penalties, inner_splits, plain_dense
 from tests.evaluation.studies import (
     FIRST,
     as_networks,
@@ -94,10 +94,8 @@ def test_a_covariate_level_that_only_the_held_out_site_has_gets_the_average_adju
     test, sites = cv.samples.sites == 0, nuisance_of(study).covariates
     left = features - LinearRegression().fit(sites[~test], features[~test]).predict(sites)
     path = [
-        Ridge(left[~test].var(axis=0).sum() * factor)
-        .fit(left[~test], cv.targets[0, ~test])
-        .predict(left[test])
-        for factor in 10 ** np.arange(1.5, -1.1, -0.5)
+        Ridge(penalty).fit(left[~test], cv.targets[0, ~test]).predict(left[test])
+        for penalty in dense_penalties(left[~test])
     ]
     assert min(abs(ours - each).max() for each in path) < 1e-4
 
@@ -299,7 +297,7 @@ def test_a_batch_of_permutations_scores_as_each_does_alone():
 def test_a_baseline_does_not_depend_on_the_classifier():
     cohort = simulate_cohort(24, regions=12)
     runs = (
-        run(cohort.series, cohort.labels, defaults=True, folds=3, classifier=c)
+        run(cohort.series, cohort.labels, defaults=True, folds=3, repeats=3, classifier=c)
         for c in ("auto", "bayes")
     )
     first, second = (each.results.predictions.query("method == 'baseline-motion'") for each in runs)

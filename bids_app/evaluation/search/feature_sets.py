@@ -1,7 +1,6 @@
 """A method's networks and their features, made once for all the folds that can share them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -105,13 +104,16 @@ class FeatureSets:
         is_missing = np.isnan(gap_networks)
         seed = self._analysis.random_seed
         for sharing, rows in missing_edges.folds_sharing_a_fill(self._training_sets, folds, seed):
-            features = data.features.copy()
+            mended = data
             if gap_rows:
-                mean = missing_edges.mean_network(networks, rows, is_missing.any(axis=0))
-                features[gap_rows] = features_of(np.where(is_missing, mean, gap_networks), kind)
+                mean = missing_edges.mean_network(networks, rows)
+                filled = features_of(np.where(is_missing, mean, gap_networks), kind)
+                mended = data.with_rows(np.array(gap_rows), filled)
             if leaky:
+                features = mended.features.copy()
                 features[:, zeros.nearly_constant(features[rows])] = 0
-            yield sharing, replace(data, features=features)
+                mended = data.with_features(features)
+            yield sharing, mended
 
 
 def features_of(networks: Networks, kind: str) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from bids_app.evaluation.cohort.scans import Scans
+from bids_app.evaluation.methods.packed import PackedNetworks
 from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.evaluation.splitting.splits import FINAL, Fold
 from bids_app.evaluation.steps.training import TrainingSet
@@ -15,8 +17,8 @@ from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
 
-SAMPLES_AT_ONCE = 32
-MOST_FILLS = 10  # where there are more folds than this, they share their fills
+SAMPLES_AT_ONCE = 32  # few enough to count in one byte
+MOST_FILLS = 9  # where there are more folds than this, they share their fills
 
 
 def incomplete_samples(scans: Scans) -> Indices:
@@ -51,22 +53,30 @@ def folds_sharing_a_fill(
         yield sharing, reduce(np.intersect1d, (training_sets[fold].rows for fold in sharing))
 
 
-def mean_network(networks: Networks, rows: Indices, where: Mask | None = None) -> Floats:
-    """Of these samples, at the entries `where` it is wanted; 0 at one that none of them has."""
-    mean = np.zeros(networks[:1].shape[1:], np.float32)
-    entries = np.arange(mean.size) if where is None else np.flatnonzero(where)
-    chosen = np.isin(np.arange(len(networks)), rows)
+def mean_network(networks: Networks, rows: Indices) -> Floats:
+    """Of these samples; 0 at an edge that none of them has."""
+    if isinstance(networks, PackedNetworks):  # Their edges need not be unpacked to be averaged.
+        mean_edges = _known_mean(networks.edges, rows)
+        return replace(networks, edges=mean_edges[None])[0]
+    return _known_mean(networks, rows)
+
+
+def _known_mean(samples: Networks, rows: Indices) -> Floats:
+    chosen = np.zeros(len(samples), bool)
+    chosen[rows] = True
     tasks = (
-        (networks, batch, chosen[batch], entries)
-        for batch in batches(len(networks), SAMPLES_AT_ONCE)
+        (samples, batch, chosen[batch])
+        for batch in batches(len(samples), SAMPLES_AT_ONCE)
         if chosen[batch].any()
     )
-    total, count = sum(run_tasks(_sums_and_counts, tasks), np.zeros((2, len(entries))))
-    mean.put(entries, total / np.maximum(count, 1))
-    return mean
+    shape = samples[:1].shape[1:]
+    total, count = sum(run_tasks(_sums_and_counts, tasks), np.zeros((2, *shape)))
+    return np.asarray(total / np.maximum(count, 1), np.float32)
 
 
-def _sums_and_counts(networks: Networks, batch: slice, chosen: Mask, entries: Indices) -> Floats:
-    values = networks[batch].reshape(len(chosen), -1).take(entries, axis=1)[chosen]
-    known = ~np.isnan(values)
-    return np.array([values.sum(axis=0, where=known), known.sum(axis=0)], float)
+def _sums_and_counts(samples: Networks, batch: slice, chosen: Mask) -> Floats:
+    values = samples[batch][chosen]
+    missing = np.isnan(values)
+    values[missing] = 0
+    counts = len(values) - missing.sum(axis=0, dtype=np.uint8)
+    return np.array([values.sum(axis=0, dtype=float), counts])

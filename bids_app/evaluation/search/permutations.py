@@ -50,7 +50,7 @@ def permuted_scores(
     """
     scores = defaultdict(list)
     for permutation, by_method in enumerate(winners, 1):
-        shuffled = cv.shuffled(permutation)
+        shuffled = cv.relabelled(permutation)
         for name, trials in by_method.items():
             score, _ = outer_score(trials, shuffled)
             scores[name].append(score)

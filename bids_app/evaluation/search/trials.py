@@ -88,12 +88,13 @@ def outer_score(trials: Trials, cv: CrossValidation) -> OuterScore:
     for fold, trial in sorted(trials.items()):
         if fold != FINAL:
             repeats[fold.repeat].append(trial)
+    tested = np.unique(np.concatenate([t.test_rows for folds in repeats.values() for t in folds]))
     by_repeat = []
     for folds in repeats.values():
         rows = np.concatenate([trial.test_rows for trial in folds])
         scores = np.concatenate([trial.test for trial in folds])
         baseline = np.concatenate([trial.baseline[:, 0] for trial in folds])
-        by_repeat.append(_headline(cv, rows, scores, cv.tested, baseline))
+        by_repeat.append(_headline(cv, rows, scores, tested, baseline))
     # Rounded, so that the order of the sums cannot break a tie.
     score, tie_break = np.mean(by_repeat, axis=0).round(12)
     return OuterScore(float(score), float(tie_break))

@@ -13,7 +13,7 @@ from bids_app.evaluation.splitting.shuffling import shuffle_families
 from bids_app.evaluation.splitting.splits import FINAL, Fold, LabelledSamples, Splits
 from bids_app.evaluation.splitting.splitters import Splitter
 from bids_app.evaluation.steps.training import TrainingSet
-from bids_app.records.arrays import AnyArray, Floats, Indices
+from bids_app.records.arrays import AnyArray, Floats, Indices, Mask
 from bids_app.scoring.overlap import Overlap
 
 
@@ -90,25 +90,34 @@ class CrossValidation:
 
     def training_sets(self, nested: bool) -> dict[Fold, TrainingSet]:
         """One for each split, and one for the final model. `nested` gives them inner folds."""
-        everyone = np.arange(len(self.samples))
         sides = {fold: (split.train, split.test) for fold, split in self.splits.items()}
         if self.final_rows is not None:
-            sides[FINAL] = self.final_rows, everyone[:0]
+            sides[FINAL] = self.final_rows, self.final_rows[:0]
         sets = {}
         for fold, (train, test) in sides.items():
-            held_out = np.delete(everyone, train)
+            held_out = (~self._mask(train)).nonzero()[0]
             inner = self.inner.assign(self.samples, train) if nested else None
-            sets[fold] = TrainingSet(train, held_out, inner, np.isin(held_out, test))
+            sets[fold] = TrainingSet(train, held_out, inner, self._mask(test)[held_out])
         return sets
+
+    def _mask(self, rows: Indices) -> Mask:
+        mask = np.zeros(len(self.samples), bool)
+        mask[rows] = True
+        return mask
 
     def without_final_model(self) -> Self:
         return replace(self, final_rows=None)
 
     def shuffled(self, permutation: int) -> Self:
         """With this permutation's labels, and the splits that go with them."""
+        relabelled = self.relabelled(permutation)
+        splits = self.redraw(relabelled.samples) if self.redraw else self.permuted_splits
+        return replace(relabelled, splits=splits)
+
+    def relabelled(self, permutation: int) -> Self:
+        """With this permutation's labels and no splits, which is enough to score its trials."""
         samples = replace(self.samples, truth=self.shuffled_truth(permutation))
-        splits = self.redraw(samples) if self.redraw else self.permuted_splits
-        return replace(self, samples=samples, splits=splits)
+        return replace(self, samples=samples, splits={})
 
     def shuffled_truth(self, permutation: int) -> AnyArray:
         """The labels, shuffled between people who share a site and are alike in the confounds."""

@@ -33,9 +33,11 @@ class InnerFolds:
         if self.kind != "site":
             return self.kind
         homes = _home_sites(samples)[rows]
-        sites = np.unique(homes)
-        loses_a_class = any(samples.absent_classes(rows[homes != site]).size for site in sites)
-        return "kfold" if loses_a_class or len(sites) < FEWEST_SITES else "site"
+        has_class = np.zeros((homes.max() + 1, max(samples.n_classes, 1)), bool)
+        has_class[homes, samples.strata[rows]] = True
+        n_sites = has_class.any(axis=1).sum()
+        loses_a_class = has_class.sum(axis=0).min() < 2
+        return "kfold" if loses_a_class or n_sites < FEWEST_SITES else "site"
 
 
 def _home_sites(samples: LabelledSamples) -> Indices:

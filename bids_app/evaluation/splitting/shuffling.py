@@ -28,8 +28,7 @@ def shuffle_labels(truth: AnyArray, units: Indices, blocks: Indices, random: Gen
     )
     varies = np.bincount(unit, truth != truth[first_rows][unit]) > 0
     # Units may trade if they share a block and, where their labels vary, a size.
-    must_match = np.column_stack([blocks[first_rows], np.where(varies, sizes, 0)])
-    pools = np.unique(must_match, axis=0, return_inverse=True)[1]
+    pools = blocks[first_rows] * (sizes.max() + 1) + np.where(varies, sizes, 0)
     donors = _shuffle_within(np.arange(len(first_rows)), pools, random)
 
     # Lay the labels out unit by unit, each unit's in a random order, and read off the donor's.

@@ -60,7 +60,9 @@ class LabelledSamples:
 
     def holding_out(self, test: Indices) -> Split:
         """Everyone else trains, but for the test samples' relatives."""
-        return Split(np.flatnonzero(~np.isin(self.units, self.units[test])), test)
+        trains = np.ones(self.units.max() + 1, bool)
+        trains[self.units[test]] = False
+        return Split(trains[self.units].nonzero()[0], test)
 
     def each_in_turn(self, folds: Indices, repeat: int = 0) -> Splits:
         """A split for each value of `folds`, which has one for each sample."""
@@ -69,13 +71,16 @@ class LabelledSamples:
 
     def stratified_folds(self, rows: Indices, count: int, random: Generator) -> Indices:
         """Each row's fold. Units are sorted by their classes and site, then dealt round in turn."""
-        _, first, unit = np.unique(self.units[rows], return_index=True, return_inverse=True)
-        classes_held = np.zeros(len(first), np.int64)  # a bit for each class that a unit has
-        np.bitwise_or.at(classes_held, unit, 1 << self.strata[rows])
-        order = np.lexsort((random.random(len(first)), self.sites[rows][first], classes_held))
-        folds = np.empty(len(first), np.int64)
-        folds[order] = np.arange(len(first)) % count
-        return folds[unit]
+        units = self.units[rows]
+        classes_held = np.zeros(units.max() + 1, np.int64)  # a bit for each class that a unit has
+        np.bitwise_or.at(classes_held, units, 1 << self.strata[rows])
+        first_row = np.full(len(classes_held), len(self))
+        np.minimum.at(first_row, units, rows)
+        present = classes_held.nonzero()[0]
+        keys = random.random(len(present)), self.sites[first_row[present]], classes_held[present]
+        folds = np.empty_like(classes_held)
+        folds[present[np.lexsort(keys)]] = np.arange(len(present)) % count
+        return folds[units]
 
 
 def in_repeats(splits: Iterable[Split]) -> Splits:

@@ -12,10 +12,11 @@ from typing import ClassVar
 import numpy as np
 
 from bids_app.evaluation.steps.compiled.selection import Selection
+from bids_app.evaluation.steps.compiled.sums import weighted_scores
 from bids_app.evaluation.steps.compiled.ttest import select_without
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.decision import linear
-from bids_app.evaluation.steps.dense import dense
+from bids_app.evaluation.steps.dense import dense, is_quicker_to_iterate
 from bids_app.evaluation.steps.estimator import (
     Advance,
     FoldScores,
@@ -51,20 +52,26 @@ class Dense(Step):
         n = work.samples
         n_targets = work.labellings * work.columns
         n_kernels = work.sets if work.harmonised else work.variants
-        combat_per_value = 9e-9 if work.harmonised else 0
+        combat_per_value = 4e-9 if work.harmonised else 0
         combat_memory = 16 * n * work.features if work.harmonised else 0
-
-        kernels = n_kernels * n * work.features * (3.5e-11 * n + 2e-9 + combat_per_value)
-        fold_blocks = n**2 * (2.5e-8 + 1.5e-10 * (2 * work.held_out + work.inner_size))
-        solving = work.sets * (work.draws * fold_blocks + n_targets * n * (3e-10 * n + 4e-7))
-        training = work.trained * n * work.features * 1.2e-9 * work.columns
-        eigendecompositions = n_kernels * n**2 * (1.5e-10 * n + 6e-8)
-        overhead = work.sets * (1.5e-3 * work.draws + 5e-5 * n_targets)
+        kernels = n_kernels * n * work.features * (1e-11 * n + 2e-9 + combat_per_value)
+        training = work.trained * n * work.features * 6e-10 * work.columns
+        overhead = work.sets * (2.5e-4 * work.draws + 3e-5 * n_targets)
         duals_memory = 16 * n * n_targets * work.sets / max(n_targets / 256, 1)
+
+        n_fits = work.sets * (1 + work.inner) * n_targets
+        if is_quicker_to_iterate(n, n_fits / work.draws / n_kernels):
+            solving = n_fits * n * (2e-9 * n + 3e-6)
+            solver_memory = 12 * n**2
+        else:
+            inverses = n_kernels * n**2 * (1.5e-10 * n + 7e-8)
+            fold_blocks = n * (work.held_out + work.inner_size) ** 2 * 6e-10 + n**2 * 4e-9
+            solving = inverses + work.sets * (work.draws * fold_blocks + n_targets * n**2 * 3e-10)
+            solver_memory = 64 * n**2
         return Cost(
             seconds=kernels + solving + training,
-            memory=24 * n**2 + duals_memory + combat_memory,
-            serial=eigendecompositions + overhead,
+            memory=solver_memory + duals_memory + combat_memory,
+            serial=overhead,
         )
 
     def cross_validate(
@@ -121,7 +128,7 @@ class Auto(Dense):
         dense_cost = super().cost(work)
         n_left_out = work.held_out + work.inner_size
         fitting = work.fits * (work.t_test_seconds + work.columns * (1.5e-5 + 4e-7 * n_left_out))
-        weighing = work.sets * (2e-4 + 3e-7 * work.samples)
+        weighing = work.sets * (1.5e-4 + 2e-7 * work.samples)
         return Cost(
             seconds=dense_cost.seconds + work.labellings * fitting,
             memory=dense_cost.memory,
@@ -180,7 +187,7 @@ def _pattern(data: Dataset, training: TrainingSet, selection: Selection, weights
     rows = training.rows
     selected = np.zeros(weights.shape[1], bool)
     selected[selection.indices] = True
-    scores = np.einsum("ij,kj->ik", data.features, weights * selected)
+    scores = weighted_scores(data.features, weights * selected)
     basis = selection.basis.T[rows]
     scores[rows] = normalise_scores(scores[rows] - basis @ (basis.T @ scores[rows]))
     scores[training.held_out] = 0

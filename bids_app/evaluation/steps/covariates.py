@@ -44,10 +44,12 @@ def whitening_matrix(covariates: Floats) -> Floats:
 
 def covariate_basis(covariates: Floats, rows: Indices) -> Floats:
     """An intercept and the covariates for all samples, as columns orthonormal over `rows`."""
+    intercept = np.full((len(covariates), 1), len(rows) ** -0.5)
+    if not covariates.shape[1]:
+        return intercept
     centred = covariates - covariates[rows].mean(axis=0)
     whitened = centred @ whitening_matrix(covariates[rows].T).T
-    intercept = np.full(len(covariates), len(rows) ** -0.5)
-    return np.column_stack([intercept, whitened])
+    return np.hstack([intercept, whitened])
 
 
 def _principal_axes(gram: Floats) -> tuple[Floats, Floats, Mask]:

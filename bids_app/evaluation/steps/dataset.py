@@ -13,12 +13,12 @@ from bids_app.evaluation.steps.compiled.sums import (
     transpose_and_pad,
     with_targets,
 )
-from bids_app.evaluation.steps.kernel import Kernel
+from bids_app.evaluation.steps.kernel import Gram, Kernel
 from bids_app.evaluation.steps.nuisance import Nuisance
 from bids_app.records.arrays import Floats, Indices
 from bids_app.scoring.headline import confound_basis
 
-MOST_BASES_KEPT = 100  # those of a large study's leave-one-out would fill the memory
+MOST_BASIS_ROWS_KEPT = 300_000  # those of a large study's leave-one-out would fill the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,17 @@ class Dataset:
     regress: bool
     adjustment: Adjustment | None = None  # what has been removed already
     confounds: Floats | None = None  # samples x columns, on which the scores are matched
+    # A dataset that differs from this one only in some rows, and those rows.
+    changed_from: "tuple[Dataset, Indices] | None" = None
+
+    def with_rows(self, rows: Indices, values: Floats) -> Self:
+        """A copy with other features in these rows, which reuses the products of the rest."""
+        features = self.features.copy()
+        features[rows] = values
+        return replace(self, features=features, changed_from=(self, rows))
+
+    def with_features(self, features: Floats) -> Self:
+        return replace(self, features=features, changed_from=None)
 
     def feature_sums(self, targets: Floats) -> FeatureSums:
         """The sums for these targets (targets x samples)."""
@@ -49,7 +60,7 @@ class Dataset:
         basis = self._confound_bases.get(key)  # every permutation needs the same one
         if basis is None:
             basis = confound_basis(self.confounds[rows])
-            if len(self._confound_bases) < MOST_BASES_KEPT:
+            if len(self._confound_bases) * len(rows) < MOST_BASIS_ROWS_KEPT:
                 self._confound_bases[key] = basis
         return values - values @ basis @ basis.T
 
@@ -70,11 +81,18 @@ class Dataset:
         else:
             remaining = np.empty((len(features), 0))
         nuisance = Nuisance(remaining, None)
-        return replace(self, features=features, nuisance=nuisance, adjustment=adjustment)
+        return replace(self.with_features(features), nuisance=nuisance, adjustment=adjustment)
 
     @cached_property
     def kernel(self) -> Kernel:
-        return Kernel.of(self.features, self.nuisance.covariates)
+        return Kernel(self._gram.matrix, self.nuisance.covariates)
+
+    @cached_property
+    def _gram(self) -> Gram:
+        if self.changed_from is None:
+            return Gram.of(self.features)
+        original, rows = self.changed_from
+        return original._gram.updated(self.features, rows)
 
     @cached_property
     def _confound_bases(self) -> dict[bytes, Floats]:

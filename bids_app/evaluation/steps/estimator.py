@@ -103,7 +103,7 @@ class Workload(NamedTuple):
     def t_test_seconds(self) -> float:
         """The time of one fit's t-test, which reads only the samples that the fit leaves out."""
         n_sums = 2 + self.columns + self.covariates
-        return self.features * n_sums * (1.2e-9 + 1e-10 * (self.held_out + self.inner_size))
+        return self.features * n_sums * (6e-10 + 5e-11 * (self.held_out + self.inner_size))
 
 
 class Estimator(Protocol):

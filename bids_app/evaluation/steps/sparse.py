@@ -48,11 +48,12 @@ def mean_correlation(scores: Floats, targets: Floats) -> Floats:
 
     `scores` is samples x models x targets, and `targets` is samples x 1 x targets.
     """
-    scores = scores - scores.mean(axis=0)
-    targets = targets - targets.mean(axis=0)
-    norms = np.sqrt(np.square(scores).sum(axis=0) * np.square(targets).sum(axis=0))
-    correlations = (scores * targets).sum(axis=0) / np.maximum(norms, 1e-12)
-    return np.asarray(correlations.mean(axis=-1))
+    n_samples, _, n_targets = scores.shape
+    scores = scores - scores.sum(axis=0) / n_samples
+    targets = targets - targets.sum(axis=0) / n_samples
+    norms = np.sqrt(np.vecdot(scores.T, scores.T) * np.vecdot(targets.T, targets.T))
+    correlations = np.vecdot(scores.T, targets.T) / np.maximum(norms, 1e-12)
+    return np.asarray(correlations.sum(axis=0) / n_targets)
 
 
 def _p_values(sums: FeatureSums) -> Floats:

@@ -23,6 +23,11 @@ class TrainingSet(NamedTuple):
         """The rows that each inner fold leaves out."""
         return [] if self.inner_fold is None else group_rows(self.rows, self.inner_fold)
 
+    def inner_folds(self) -> "LeftOutSamples":
+        """`inner_tests` end to end, for compiled code."""
+        assert self.inner_fold is not None
+        return LeftOutSamples.of_groups(self.rows, self.inner_fold)
+
     def stacked_inner_tests(self) -> list[Indices]:
         """`inner_tests` as one folds x rows array for each size of fold, for batched algebra."""
         assert self.inner_fold is not None
@@ -47,13 +52,21 @@ class LeftOutSamples(NamedTuple):
     def of_one_fit(cls, rows: Indices) -> Self:
         return cls(rows, np.array([0, len(rows)]))
 
+    @classmethod
+    def of_groups(cls, rows: Indices, groups: Indices) -> Self:
+        """A fit without each group, in ascending order of the groups."""
+        order = groups.argsort(kind="stable")
+        in_order = groups[order]
+        changes = (in_order[1:] != in_order[:-1]).nonzero()[0] + 1
+        return cls(rows[order], np.concatenate([[0], changes, [len(rows)]]))
+
     @property
     def n_fits(self) -> int:
         return len(self.starts) - 1
 
     def each(self) -> Iterator[Indices]:
         """The rows that each fit leaves out."""
-        return (self.rows[start:stop] for start, stop in pairwise(self.starts))
+        return (self.rows[start:stop] for start, stop in pairwise(self.starts.tolist()))
 
     def subset(self, fits: slice) -> "LeftOutSamples":
         starts = self.starts[fits.start : fits.stop + 1]
@@ -86,30 +99,44 @@ class Schedule:
         starts = [0]
         first_entry: dict[bytes, int] = {}
 
-        def entries_of(scored: Indices, also_left_out: Indices) -> Indices:
-            """The entries of `scored` in the fit without both. A new fit is added to the list."""
-            rows = np.sort(np.concatenate([scored, also_left_out]))
-            if not len(rows):
-                return no_rows
+        def first_entry_of(rows: Indices) -> int:
+            """Of the fit without these sorted rows. A new fit is added to the list."""
             key = rows.tobytes()
             if key not in first_entry:
                 first_entry[key] = starts[-1]
                 left_out.append(rows)
                 starts.append(starts[-1] + len(rows))
-            return first_entry[key] + rows.searchsorted(scored)
+            return first_entry[key]
 
         entries = []
         for training in self.sets:
-            test = entries_of(training.held_out, no_rows)
-            inner = no_rows
-            if folds := training.inner_tests():
-                by_fold = np.concatenate([entries_of(fold, training.held_out) for fold in folds])
-                inner = by_fold[np.concatenate(folds).argsort()]
+            test = inner = no_rows
+            if len(training.held_out):
+                test = first_entry_of(training.held_out) + np.arange(len(training.held_out))
+            if training.inner_fold is not None:
+                fits, fit_of_row, place_in_fit = _inner_fits(training)
+                first_entries = np.array([first_entry_of(rows) for rows in fits.each()])
+                inner = first_entries[fit_of_row] + place_in_fit
             entries.append(ScoreEntries(inner, test))
         return LeftOutSamples(np.concatenate(left_out), np.array(starts)), entries
 
 
+def _inner_fits(training: TrainingSet) -> tuple[LeftOutSamples, Indices, Indices]:
+    """What each inner fit leaves out in all; and each training row's fit, and its place in it."""
+    assert training.inner_fold is not None
+    is_used = np.bincount(training.inner_fold) > 0
+    fit_of_row = (is_used.cumsum() - 1)[training.inner_fold]
+    # Each pair of a fit and a sample is one number, so that a single sort orders them all.
+    n_samples = len(training.rows) + len(training.held_out)
+    fit_offsets = n_samples * np.arange(fit_of_row.max() + 2)
+    own_pairs = fit_offsets[fit_of_row] + training.rows
+    held_out_pairs = fit_offsets[:-1, None] + training.held_out
+    pairs = np.sort(np.concatenate([own_pairs, held_out_pairs.ravel()]))
+    starts = pairs.searchsorted(fit_offsets)
+    place_in_fit = pairs.searchsorted(own_pairs) - starts[fit_of_row]
+    return LeftOutSamples(pairs % n_samples, starts), fit_of_row, place_in_fit
+
+
 def group_rows(rows: Indices, groups: Indices) -> list[Indices]:
     """The rows of each group, in ascending order of the groups."""
-    order = np.argsort(groups, kind="stable")
-    return np.split(rows[order], np.flatnonzero(np.diff(groups[order])) + 1)
+    return list(LeftOutSamples.of_groups(rows, np.asarray(groups)).each())

@@ -8,6 +8,7 @@ from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats, Indices
 
 VECTOR_WIDTH = 16  # Rows are padded with zeros to a multiple of this, so that loops vectorise.
+ROWS_AT_ONCE = 4  # are added to the sums in one pass, since writing those takes most of the time
 
 # The rows of `FeatureSums.moments`. The products with further covariates follow the first.
 SUM, SQUARES, FIRST_COVARIATE = range(3)
@@ -69,11 +70,16 @@ def add_moments(
     moments: Floats, features: Floats, covariates: Floats, rows: Indices, sign: float
 ) -> None:
     """Add the samples in `rows` to the moments, or subtract them if `sign` is -1."""
-    for i in rows:
+    sums, squares = moments[SUM], moments[SQUARES]
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        samples, signs = _next_rows(rows, first, sign)
         for j in range(features.shape[1]):
-            value = np.float64(features[i, j])
-            moments[SUM, j] += sign * value
-            moments[SQUARES, j] += sign * value * value
+            total, total_squares = sums[j], squares[j]
+            for k in range(ROWS_AT_ONCE):
+                value = np.float64(features[samples[k], j])
+                total += signs[k] * value
+                total_squares += signs[k] * value * value
+            sums[j], squares[j] = total, total_squares
     add_products(moments[FIRST_COVARIATE:], features, covariates, rows, sign)
 
 
@@ -82,11 +88,48 @@ def add_products(
     products: Floats, features: Floats, variables: Floats, rows: Indices, sign: float
 ) -> None:
     """`products += sign * variables[:, rows] @ features[rows]`, in float64 and without a copy."""
-    for i in rows:
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        (a, b, c, d), signs = _next_rows(rows, first, sign)
         for variable in range(len(variables)):
-            weight = sign * variables[variable, i]
+            values, totals = variables[variable], products[variable]
+            weight_a, weight_b = signs[0] * values[a], signs[1] * values[b]
+            weight_c, weight_d = signs[2] * values[c], signs[3] * values[d]
             for j in range(features.shape[1]):
-                products[variable, j] += weight * features[i, j]
+                first_pair = weight_a * features[a, j] + weight_b * features[b, j]
+                second_pair = weight_c * features[c, j] + weight_d * features[d, j]
+                totals[j] += first_pair + second_pair
+
+
+@kernel
+def _next_rows(rows: Indices, first: int, sign: float) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """Four rows and their signs. Past the end, the last row is repeated with a sign of 0."""
+    last = len(rows) - 1
+    samples = (
+        rows[first],
+        rows[min(first + 1, last)],
+        rows[min(first + 2, last)],
+        rows[min(first + 3, last)],
+    )
+    signs = (
+        sign,
+        sign if first + 1 <= last else 0.0,
+        sign if first + 2 <= last else 0.0,
+        sign if first + 3 <= last else 0.0,
+    )
+    return samples, signs
+
+
+@kernel
+def weighted_scores(features: Floats, weights: Floats) -> Floats:
+    """`features @ weights.T`, in float64 and without a copy."""
+    scores = np.empty((len(features), len(weights)))
+    for i in range(len(features)):
+        for target in range(len(weights)):
+            total = 0.0
+            for j in range(features.shape[1]):
+                total += weights[target, j] * features[i, j]
+            scores[i, target] = total
+    return scores
 
 
 @kernel

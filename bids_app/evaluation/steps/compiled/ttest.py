@@ -105,20 +105,16 @@ def select_by_t_test(sums: FeatureSums, plan: FitPlan, fit: int) -> tuple[Select
             products[target, j] -= mean * moments[SUM, j]
             explained[j] += weight * products[target, j] ** 2
 
-    critical_r2 = plan.critical_r2[fit]
-    passed = np.empty(n_features, np.int64)
-    n_passed = 0
-    for j in range(n_features):
-        if moments[SQUARES, j] < CANCELLATION_LIMIT * sums.moments[SQUARES, j]:
-            _recompute_feature(sums, j, in_training, basis, moments, products, slopes)
-            explained[j] = 0
+    for j in _where_exceeds(sums.moments[SQUARES], 1 / CANCELLATION_LIMIT, moments[SQUARES]):
+        _recompute_feature(sums, j, in_training, basis, moments, products, slopes)
+        explained[j] = 0
+        if moments[SQUARES, j] > 0:
             for target in range(n_targets):
                 explained[j] += weights[target] * products[target, j] ** 2
-        # Counting without an `if` avoids a branch that the processor could not predict.
-        passed[n_passed] = j
-        n_passed += (moments[SQUARES, j] > 0) & (explained[j] > critical_r2 * moments[SQUARES, j])
 
-    indices = passed[:n_passed]
+    # A constant feature has 0 on both sides, and so never passes.
+    indices = _where_exceeds(explained, plan.critical_r2[fit], moments[SQUARES])
+    n_passed = len(indices)
     selection = Selection(
         indices,
         np.empty(n_passed),
@@ -134,6 +130,23 @@ def select_by_t_test(sums: FeatureSums, plan: FitPlan, fit: int) -> tuple[Select
         for target in range(n_targets):
             selection.target_products[target, position] *= selection.scale[position]
     return selection, in_training
+
+
+@kernel
+def _where_exceeds(values: Floats, factor: float, others: Floats) -> Indices:
+    """`np.flatnonzero(values > factor * others)`, in loops that have no unpredictable branch."""
+    exceeds = np.empty(len(values), np.uint8)
+    count = 0
+    for j in range(len(values)):
+        exceeds[j] = values[j] > factor * others[j]
+        count += exceeds[j]
+    indices = np.empty(count + 1, np.int64)
+    if count:
+        position = np.uint64(0)
+        for j in range(len(values)):
+            indices[position] = j
+            position += exceeds[j]
+    return indices[:count]
 
 
 @kernel

@@ -1,0 +1,82 @@
+"""Kernel ridge regression by conjugate gradients, for a large cohort with few folds.
+
+Inverses take time in proportion to the cube of the samples, and this to their square. The penalties
+only shift the matrix, so one run solves for all of them (Jegerlehner 1996, arXiv:hep-lat/9612014).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bids_app.evaluation.steps.covariates import covariate_basis
+from bids_app.evaluation.steps.kernel import Kernel
+from bids_app.evaluation.steps.ridge_problem import RidgePath, RidgeProblem
+from bids_app.records.arrays import Floats
+
+TOLERANCE = 1e-5  # on the length of the residual, relative to that of the target
+
+
+def conjugate_gradients(kernel: Kernel, problem: RidgeProblem, y: Floats) -> RidgePath:
+    """`y` is all samples x targets, and 0 for the samples that are held out."""
+    rows = problem.training.rows
+    inner_folds = list(problem.inner_folds.each())
+    # There is a fit without each inner fold, and a last one on the whole training set.
+    in_fit = np.zeros((len(inner_folds) + 1, 1, len(y)), bool)
+    in_fit[..., rows] = True
+    for fit, left_out in enumerate(inner_folds):
+        in_fit[fit, :, left_out] = False
+    bases = np.array([covariate_basis(kernel.covariates, np.flatnonzero(mask)) for mask in in_fit])
+
+    # The arrays below end in fits x targets x samples.
+    def adjusted(values: Floats) -> Floats:
+        """Less each fit's regression on the intercept and covariates."""
+        return np.asarray(values - (values * in_fit) @ bases @ bases.mT)
+
+    def scores(duals: Floats) -> Floats:
+        columns = duals.reshape(-1, len(y)).T
+        return adjusted(kernel.times(columns).T.reshape(duals.shape))
+
+    penalties = np.array(problem.penalties)
+    duals = solve_shifted(lambda values: scores(values) * in_fit, adjusted(y.T) * in_fit, penalties)
+    inner_scores = (scores(duals) * ~in_fit).sum(axis=1) * in_fit[-1]
+    return RidgePath(inner_scores.mT, duals[:, -1].mT)
+
+
+def solve_shifted(multiply: Callable[[Floats], Floats], targets: Floats, shifts: Floats) -> Floats:
+    """For each positive shift, the x with `multiply(x) + shift * x = targets`.
+
+    `multiply` is positive semi-definite, so this always converges. Each vector along the last axis
+    of `targets` is a system of its own.
+    """
+    least_shift = shifts.min()
+    extra_shifts = (shifts - least_shift).reshape(-1, *[1] * targets.ndim)
+    solutions = np.zeros((len(shifts), *targets.shape))
+    directions = solutions + targets
+    residual = targets.copy()  # at the least shift, which converges last
+    squared_residual = _dot(residual, residual)
+    small_enough = TOLERANCE**2 * squared_residual
+    # Every other shift's residual is a multiple of that one, which each step lowers by a ratio.
+    multiples = np.ones((len(shifts), *squared_residual.shape))
+    ratios = np.ones_like(multiples)
+    momentum = np.zeros_like(squared_residual)
+
+    while (unsolved := squared_residual > small_enough).any():
+        direction = directions[shifts.argmin()]
+        product = multiply(direction) + least_shift * direction
+        step = squared_residual / np.where(unsolved, _dot(direction, product), np.inf)
+        ratios = 1 / (1 + step * (extra_shifts + momentum * (1 - ratios)))
+        multiples *= ratios
+        solutions += step * ratios * directions
+
+        residual -= step * product
+        previous = np.where(unsolved, squared_residual, np.inf)
+        squared_residual = _dot(residual, residual)
+        progress = squared_residual / previous
+        momentum = progress / np.where(unsolved, step, 1)
+        directions *= progress * ratios**2
+        directions += multiples * residual
+    return solutions
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.vecdot(first, second)[..., None])
