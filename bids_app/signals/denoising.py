@@ -6,6 +6,7 @@ confounds would put the stop band back (Hallquist et al. 2013).
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -39,20 +40,26 @@ class Band:
 
     def filter(self, series: Floats) -> Floats:
         """Butterworth, forwards and backwards so that nothing is delayed."""
-        from scipy.signal import butter, sosfiltfilt
+        from scipy.signal import sosfiltfilt
 
         if self.share == 1:
             return series
-        fs = 1 / self.tr
-        if not self.low:
-            sections = butter(FILTER_ORDER, self.top, "lowpass", output="sos", fs=fs)
-        elif self.top == self.nyquist:
-            sections = butter(FILTER_ORDER, self.low, "highpass", output="sos", fs=fs)
-        else:
-            sections = butter(FILTER_ORDER, (self.low, self.top), "bandpass", output="sos", fs=fs)
         length = FILTER_ORDER * (bool(self.low) + (self.top < self.nyquist)) + 1
         padding = min(FILTER_PADDING * length, len(series) - 1)
-        return np.asarray(sosfiltfilt(sections, series, axis=0, padlen=padding))
+        return np.asarray(sosfiltfilt(_butterworth(self), series, axis=0, padlen=padding))
+
+
+@lru_cache
+def _butterworth(band: Band) -> Floats:
+    """Second-order sections. Designing them takes longer than filtering a run."""
+    from scipy.signal import butter
+
+    fs = 1 / band.tr
+    if not band.low:
+        return butter(FILTER_ORDER, band.top, "lowpass", output="sos", fs=fs)
+    if band.top == band.nyquist:
+        return butter(FILTER_ORDER, band.low, "highpass", output="sos", fs=fs)
+    return butter(FILTER_ORDER, (band.low, band.top), "bandpass", output="sos", fs=fs)
 
 
 def denoise(
