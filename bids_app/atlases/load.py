@@ -48,14 +48,22 @@ def load_atlas(name_or_path: str | Path) -> Atlas:
     for name in ATLASES:
         if name.lower() == str(name_or_path).lower():
             return _built_in(name)
+    if is_bare_name(str(name_or_path)):
+        raise unknown("atlas", str(name_or_path), ATLASES)
     path = Path(name_or_path)
     if path.is_dir():
         raise UsageError(f"--atlas {path} is a folder. Give the label image or the table in it.")
     if path.exists() or path.is_symlink():
         return custom_atlas(path)
-    if path.suffix or len(path.parts) > 1:
-        raise NoInput(f"The atlas {path} does not exist. Check the path.")
-    raise unknown("atlas", str(name_or_path), ATLASES)
+    raise NoInput(f"The atlas {path} does not exist. Check the path.")
+
+
+def is_bare_name(name_or_path: str) -> bool:
+    """Whether it is neither built in nor a path, and so can only be a name that series carry."""
+    path = Path(name_or_path)
+    is_built_in = name_or_path.lower() in map(str.lower, ATLASES)
+    is_path = path.exists() or path.is_symlink() or path.suffix or len(path.parts) > 1
+    return not (is_built_in or is_path)
 
 
 def series_atlas(

@@ -165,7 +165,8 @@ def _regions(parser: Parser) -> None:
         "ATLAS",
         f"{', '.join(ATLASES)}, a label image, a .dlabel.nii, or a table of coordinates "
         f"(default: {DEFAULT_ATLAS} for images, {DEFAULT_CIFTI_ATLAS} for CIFTI; "
-        "series are named by their header, or by number). Several are joined in an ensemble",
+        "series are named by their header, or by number). For ready-made series, also the atlas- "
+        "or seg- in their names. Several are joined in an ensemble",
         type=values.atlas,
     )
     add.one("--region-names", "FILE", "a name for each column of the series", type=values.path)
@@ -173,7 +174,13 @@ def _regions(parser: Parser) -> None:
 
 def _signal(parser: Parser) -> None:
     add = Section(parser, "Signal", "Ready-made series are taken as already denoised.")
-    add.choice("--denoise", PRESETS, "the confounds to regress out")
+    add.many(
+        "--denoise",
+        "NAME",
+        f"the confounds to regress out: {', '.join(PRESETS)} (default: simple). For ready-made "
+        "series, the feature-, reg- or desc- in their names. Several are joined in an ensemble",
+        type=values.denoising,
+    )
     band = "the band to keep, low then high; 0 leaves an edge open"
     add.one("--band-pass", "HZ", band, nargs=2, type=float)
     dummies = "first volumes to drop; auto takes those that fMRIPrep marked"
@@ -265,6 +272,7 @@ def _evaluation(parser: Parser) -> None:
     shuffles = "shuffles, for the score's p-value and family-wise tests of edges (default: 0)"
     add.one("--permutations", "N", shuffles, type=int)
     add.many("--noise-snr", "DB", "repeat with white noise at these ratios: 20 10 0", type=float)
+    add.switch("--learning-curve", "also train on fewer people, to see if more would help")
     add.switch(
         "--as-published",
         "the papers' protocol: split by scan, and let methods learn from all scans. Biased",

@@ -9,6 +9,7 @@ from pathlib import Path
 from bids_app.atlases.catalogue import ATLASES
 from bids_app.errors import UsageError
 from bids_app.records import limits
+from bids_app.signals.options import PRESETS
 
 
 def path(text: str) -> Path:
@@ -23,6 +24,10 @@ def atlas(text: str) -> str:
     if text.lower() in built_in:
         return built_in[text.lower()]
     return str(path(text)) if path(text).exists() else text
+
+
+def denoising(text: str) -> str:
+    return text.lower() if text.lower() in PRESETS else text
 
 
 def labels(text: str) -> str:

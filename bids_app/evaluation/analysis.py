@@ -60,6 +60,8 @@ class Analysis:
         By default ten, or fewer where a class is too small.
     repeats : int, optional
         Of k-fold. By default, enough that another seed hardly moves the score.
+    learning_curve : bool
+        Whether to train on subsets of each training set too, for `Results.learning_curve`.
 
     Notes
     -----
@@ -115,6 +117,7 @@ class Analysis:
     max_mean_fd: float = MAX_MEAN_FD
     keep_faulty: bool = False
     match: Sequence[str] = ()
+    learning_curve: bool = False
 
     def __post_init__(self) -> None:
         for name, value in self._tidied().items():

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import pandas as pd
@@ -21,9 +22,11 @@ from bids_app.evaluation.outcome import Evaluation
 from bids_app.evaluation.results import tuning
 from bids_app.evaluation.results.differences import with_edge_tests
 from bids_app.evaluation.results.interpretation import with_interpretation
+from bids_app.evaluation.results.learning_curve import with_learning_curve
 from bids_app.evaluation.results.permutation_test import with_p_values
 from bids_app.evaluation.results.predictions import prediction_table, stacked
 from bids_app.evaluation.results.score import score
+from bids_app.evaluation.results.specifications import with_denoisings, with_specifications
 from bids_app.evaluation.results.summary import with_training_summary
 from bids_app.evaluation.search.baselines import confound_baselines
 from bids_app.evaluation.search.candidates import Candidates
@@ -37,6 +40,7 @@ from bids_app.evaluation.search.trials import Trials
 from bids_app.evaluation.splitting import checks
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.plan import split_notices
+from bids_app.evaluation.splitting.subsets import Subsets, plan_subsets
 from bids_app.evaluation.study import Study
 from bids_app.networks.method import Size
 from bids_app.records.notice import Notice, Notify, log_notices
@@ -56,6 +60,7 @@ class Experiment:
     cohort: Cohort
     cv: CrossValidation
     candidate_sets: list[Candidates]  # one for each specification
+    subsets: Subsets = field(default_factory=dict)  # of the training sets, for a learning curve
 
     @classmethod
     def prepare(
@@ -83,6 +88,8 @@ class Experiment:
                 "--prevalence needs probabilities, which --threshold inner gives.",
                 option="prevalence",
             )
+        if analysis.learning_curve and with_splits:
+            experiment = replace(experiment, subsets=plan_subsets(cv, cohort, analysis))
         notices = [*split_notices(cv, analysis, nested), *notices]
         return replace(experiment, cohort=experiment.cohort.noting(*notices))
 
@@ -105,11 +112,14 @@ class Experiment:
         if self.analysis.test_set:
             splits = f"with {len(cv.tested)} samples in the test set"
         size = f"{len(cohort)} samples of {len(set(cv.groups.people))} people, {splits}."
+        counts = forecast.FoldCounts.of(cv, cohort, self.analysis)
+        # A fit to a subset counts as that share of a whole one.
+        n_subset_fits = round(sum(share * len(folds) for share, folds in self.subsets.items()))
         estimate = forecast.describe(
             self.candidate_sets,
             self.analysis,
             forecast.size_of(cohort),
-            forecast.FoldCounts.of(cv, cohort, self.analysis),
+            counts._replace(outer=counts.outer + n_subset_fits),
             memory,
             extra_seconds,
         )
@@ -156,6 +166,9 @@ class Experiment:
         results = with_interpretation(results, methods, cohort, analysis)
         results = with_edge_tests(results, methods, cohort, analysis, notices.append)
         results = with_training_summary(results, methods, winners, cv, analysis)
+        results = with_specifications(with_denoisings(results, self.study), cohort)
+        search_subsets = partial(self._on_subsets, notify=notices.append)
+        results = with_learning_curve(results, cohort, cv, self.subsets, winners, search_subsets)
         models = self._models(methods, winners, remember_people=True, results=results)
 
         log_notices(notices, logging.WARNING)
@@ -224,6 +237,13 @@ class Experiment:
                 notify(notice._replace(text=f"With noise at {decibels:g} dB: {notice.text}"))
         return winners
 
+    def _on_subsets(self, cv: CrossValidation, notify: Notify) -> dict[str, Trials]:
+        log.info("Repeating with fewer people, for the learning curve.")
+        methods = self._search(self.cohort, cv)
+        for notice in _unconverged(methods):
+            notify(notice._replace(text=f"In the learning curve: {notice.text}"))
+        return self._winners(methods)
+
     def _models(
         self,
         methods: Methods,
@@ -249,7 +269,7 @@ def describe_unread(study: Study, regions: pd.DataFrame, size: Size, memory: flo
     cohort = with_related_scans(labelled_cohort(study, analysis), analysis)
     candidate_sets = [
         Candidates.of(specification, analysis, [], regions)
-        for specification in specifications([""], study, analysis)
+        for specification in specifications(study, analysis)
     ]
     cv = plan_validation(cohort, analysis, candidate_sets, with_splits=True)
     if analysis.harmonize:
@@ -262,7 +282,7 @@ def _suited_candidates(
     study: Study, cohort: Cohort, analysis: Analysis, notify: Notify
 ) -> Iterator[Candidates]:
     """A method that cannot run on these scans is skipped, if only `all` asked for it."""
-    for specification in specifications(list(cohort.atlases), study, analysis):
+    for specification in specifications(study, analysis):
         scans, name = cohort.atlases[specification.atlas], specification.method
         try:
             candidates = Candidates.of(specification, analysis, scans.samples, scans.regions)

@@ -1,9 +1,9 @@
 """Scans and their labels, as they were given. The command and Python both start from this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
@@ -17,19 +17,21 @@ from bids_app.labels.source import IDENTITY
 from bids_app.outputs.model import TrainingAtlas
 from bids_app.records.arrays import Floats
 from bids_app.records.exclusions import COLUMNS
-from bids_app.records.provenance import LabelsRecord, Provenance, software_and_date
+from bids_app.records.provenance import LabelsRecord, Provenance, SignalRecord, software_and_date
 from bids_app.records.quality import RunRecord
 from bids_app.records.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
 class AtlasSamples:
-    """Every sample's series, or ready-made network, under one atlas."""
+    """Every sample's series, or ready-made network, under one atlas and one denoising."""
 
     samples: list[Sample]
     regions: pd.DataFrame
     record: TrainingAtlas  # what a model needs, to find these regions in new data
     files: Mapping[str, bytes] = field(default_factory=dict)  # of the user's own atlas
+    denoising: str | None = None  # a preset, or the name by which ready-made series were chosen
+    signal: SignalRecord = field(default_factory=SignalRecord)  # the cleaning that took effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +55,19 @@ class Study:
     series : list of arrays
         Volumes x regions for each sample: a person's runs of one session and task, end to end and
         without censored volumes. Ready-made networks are square. With several atlases, this is a
-        mapping from each one's name to such a list.
+        mapping from each one's name to such a list. With several denoisings, its keys are like
+        `AAL116@36p`.
     labels : DataFrame
         A row for each sample: who it is, its site and motion, and every column of your table.
     regions : DataFrame
-        A row for each region; with several atlases, a mapping of such tables.
+        A row for each region; or a mapping of such tables, with the keys of `series`.
     exclusions : DataFrame
         The scans that were left out, and why.
     analysis : Analysis
         The options that were given, which `evaluate` starts from.
     """
 
-    atlases: dict[str, AtlasSamples]
+    atlases: dict[str, AtlasSamples]  # an entry for each atlas and denoising
     scan_rows: list[list[int]]  # for each sample, the rows of its runs in the labels
     read_labels: LabelReader
     origin: Origin
@@ -127,6 +130,17 @@ class Study:
     def options(self) -> dict[str, object]:
         """Every option, as a settings file holds it."""
         return {**self.origin.options, **self.analysis.options()}
+
+    def only(self, names: Sequence[str]) -> Self:
+        """With these entries of `atlases`, as if no other denoising had been asked for."""
+        atlases = {name: self.atlases[name] for name in names}
+        denoisings = list(dict.fromkeys(atlas.denoising for atlas in atlases.values()))
+        origin = self.origin
+        if len(denoisings) == 1 and denoisings[0]:
+            options = {**origin.options, "denoise": denoisings[0]}
+            about = origin.about | {"signal": atlases[names[0]].signal}
+            origin = replace(origin, options=options, about=about)
+        return replace(self, atlases=atlases, origin=origin)
 
     def provenance(self, labels: LabelsRecord, seconds: float) -> Provenance:
         """With where the labels came from, and how long the analysis took."""

@@ -11,10 +11,13 @@ from bids_app.cli.parser import build_parser
 from bids_app.gui.words import UNITS, WORDING
 from bids_app.networks.catalogue import METHODS
 from bids_app.report.words import capital
+from bids_app.signals.options import PRESETS
 
 # The steps stand for all but the last, which would send the data to other computers.
 WITHOUT_FIELD = ("help", "version", "analysis_level", "config", "dry_run", "scheduler")
 PATH_TYPES = (values.path, values.atlas, values.labels)
+# These options also take whatever name ready-made series carry.
+OPEN_CHOICES: dict[object, Collection[str]] = {values.atlas: ATLASES, values.denoising: PRESETS}
 GRIDS = "Grids"
 EXPECTED: dict[object, str] = {
     int: "a whole number",
@@ -39,10 +42,11 @@ class Field:
     unit: str = ""
     example: str = ""  # shown in an empty box
     expects: str = ""  # said when what was typed cannot be read
+    other: str = ""  # shown in a box for a name that is not among the choices
 
 
 def _option(action: Action, section: str) -> Field:
-    choices = tuple(ATLASES if action.type is values.atlas else action.choices or ())
+    choices = tuple(OPEN_CHOICES.get(action.type) or action.choices or ())
     kind: Kind = "number" if action.type in (int, float) else "text"
     if action.nargs == 0:
         kind = "switch"
@@ -66,6 +70,7 @@ def _option(action: Action, section: str) -> Field:
         action.option_strings[-1] if action.option_strings else "",
         UNITS.get(str(action.metavar), ""),
         expects=EXPECTED.get(action.type, ""),
+        other="Or a name in the files" if action.type in OPEN_CHOICES else "",
     )
 
 

@@ -23,7 +23,7 @@ from bids_app.workflows.settings import DEFAULTS, Settings
 from bids_app.workflows.stages.find import Inventory, search
 from bids_app.workflows.stages.plan import plan
 
-OF_SCANS = tuple(DEFAULTS.options(["selection", "regions"]))
+OF_SCANS = (*DEFAULTS.options(["selection", "regions"]), "denoise")
 OF_LABELS = (*OF_SCANS, *DEFAULTS.options(["labels"]))
 SAMPLED_SCANS = 3  # enough to count the regions; the dry run reads them all
 FAILURES = (UserError, OSError)
@@ -62,7 +62,7 @@ def look(form: Form, folders: Folders) -> Preview:
     try:
         settings = form.only(OF_SCANS).settings()
         seen.found = seen.found or _search(settings, folders)
-        if form.level == "group" and len(form["atlas"]) < 2:
+        if form.level == "group" and len(form["atlas"]) < 2 and len(form["denoise"]) < 2:
             few = Inventory(seen.found, seen.found.scans[:SAMPLED_SCANS], (), {})
             unsaved = replace(settings.extraction, output_dir=Path(os.devnull))
             seen.regions = len(plan(few, unsaved)[0].recipe.atlas.regions)

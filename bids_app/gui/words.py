@@ -12,6 +12,11 @@ WORDING = {
         "If unsure, tick none. Images are divided into its regions. For time series, tick the one "
         "that they were made with, so that the report can name the regions.",
     ),
+    "denoise": (
+        "Denoising",
+        "The confounds to regress out: simple, if none is ticked. For series that came denoised, "
+        "type the feature-, reg- or desc- in their names. Choose several to compare them.",
+    ),
     "labels": (
         "Labels table",
         "Excel, CSV or TSV, with a row for each person; or a bare column of labels in file-name "

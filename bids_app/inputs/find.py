@@ -23,6 +23,7 @@ from bids_app.inputs.options import LAYOUTS, Selection
 from bids_app.inputs.participants import assign_participants, check_distinct
 from bids_app.inputs.selection import pick_participants, select
 from bids_app.inputs.table_format import with_table_format
+from bids_app.inputs.versions import one_version_per_run
 from bids_app.labels.options import LabelOptions
 from bids_app.records.scan import Scan
 
@@ -37,11 +38,12 @@ def find_scans(
     ignore: Iterable[Path] = (),
     atlas: str | None = None,
     n_regions: int | None = None,
+    denoising: str | None = None,
 ) -> Found:
     """Find the selected scans. Files and folders in `ignore` are never taken for input.
 
     `atlas` is the value of --atlas and `n_regions` is its size. Where tables were extracted with
-    several atlases, they choose among them.
+    several atlases, they choose among them. `denoising` likewise chooses among denoisings.
     """
     if not root.is_dir():
         problem = "is a file, not a folder" if root.exists() else "does not exist"
@@ -67,12 +69,15 @@ def find_scans(
     # The checks and the table format rest on all participants, so that they are the same for
     # every job, whichever participants it was given.
     cohort = select(assigned, selection)
+    processing: dict[str, str] = {}
     if layout != "dparsf":
-        cohort = timeseries.one_version_per_run(root, cohort, atlas)
+        cohort, processing = one_version_per_run(root, cohort, atlas, denoising)
     _check_ids(cohort)
     if not selection.input_format and listing.layout == "timeseries" and holds_network(cohort[0]):
         as_networks = replace(selection, input_format="matrices")
-        return find_scans(root, as_networks, labels=labels, ignore=ignore, atlas=atlas)
+        return find_scans(
+            root, as_networks, labels=labels, ignore=ignore, atlas=atlas, denoising=denoising
+        )
     cohort = with_table_format(cohort, selection, listing, atlas, n_regions)
 
     scans = [scan for scan in cohort if scan.participant in participants]
@@ -83,7 +88,8 @@ def find_scans(
         )
     if layout != "dparsf":
         scans = timeseries.with_companions(scans)
-    return replace(_sort_out_unusable(root, listing, scans, listing.scans), labels=source)
+    found = _sort_out_unusable(root, listing, scans, listing.scans)
+    return replace(found, labels=source, processing=processing)
 
 
 def _check_options_apply(layout: str, selection: Selection, labels: LabelOptions) -> None:

@@ -41,6 +41,8 @@ class Found:
     everything: tuple[Scan, ...] = ()
     about: dict[str, str] = field(default_factory=dict)  # The stage, space and pipeline.
     labels: Table | BareColumn | None = None  # Set if it was read to assign the participants.
+    # The entities in the scans' names that say how they were made, such as `atlas` and `feature`.
+    processing: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

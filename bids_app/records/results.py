@@ -8,8 +8,11 @@ import pandas as pd
 
 from bids_app.records.arrays import Floats
 from bids_app.records.external import ExternalSummary
+from bids_app.records.provenance import SignalRecord
 
 LOG_MOTION = "log_mean_fd"  # among what the edge tests are adjusted for
+# The columns that say how a specification's networks were made, and what each is called.
+CHOICES = {"atlas": "atlas", "denoising": "denoising", "network_method": "method"}
 
 
 class MethodSummary(TypedDict):
@@ -110,6 +113,8 @@ class Summary(TypedDict):
     prevalence: NotRequired[float]  # without it, probabilities take the classes as equally common
     ensemble_weights: NotRequired[dict[str, float]]  # on everyone
     best_method: NotRequired[str]  # picked on everyone
+    denoisings: NotRequired[dict[str, SignalRecord]]  # what each did, where there are several
+    learning_curve_repeats: NotRequired[int]
     include: NotRequired[list[str]]  # the conditions, as typed
     test_set: NotRequired[SplitSummary]
     subgroups: NotRequired[list[str]]
@@ -201,8 +206,8 @@ class Results:
         not_chosen (by --include or --classes), unlabelled, unreadable, option (a typed one cannot
         apply) or quality; and cause, as `flow` words it.
     regions : DataFrame
-        The regions analysed. Columns: index, name, missing (samples), and where known network, x,
-        y, z, atlas.
+        The regions analysed. Columns: index, name, missing (samples; with several denoisings, the
+        most), and where known network, x, y, z, atlas.
     networks : dict
         Mean networks. Keyed as method -> class (`all` in regression) -> mean network, regions x
         regions in the order of `regions`; dHOFC's is clusters x clusters.
@@ -232,6 +237,18 @@ class Results:
     flow : DataFrame
         People and scans, from found to analysed. Columns: step (found, a kind of exclusion, or
         analysed), reason, people and scans (at that step), people_left.
+    specifications : DataFrame
+        The score of each atlas, denoising and method in an ensemble. Columns: method (its row in
+        `metrics`), atlas, denoising, network_method, the headline score with _low and _high,
+        above_chance (whether its whole interval is), ensemble_weight (on everyone).
+    choice_effects : DataFrame
+        How much the atlas, denoising and method matter. Columns: choice, option, other, difference
+        (option less other, averaged over the specifications that are otherwise alike), low, high,
+        p_value, p_holm (over all rows). Largest first.
+    learning_curve : DataFrame
+        Scores under `--learning-curve`. Columns: method, share (of each training set), n_train
+        (people, on average), the headline score with _low and _high, and gain with _low and _high
+        (the score of the whole training set, less this one).
     """
 
     summary: Summary
@@ -262,6 +279,9 @@ class Results:
     network_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     cpm_networks: pd.DataFrame = field(default_factory=pd.DataFrame)
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+    specifications: pd.DataFrame = field(default_factory=pd.DataFrame)
+    choice_effects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         filled = [name for name in TABLES if len(getattr(self, name))]

@@ -20,7 +20,9 @@ from bids_app.report.sections import (
     networks,
     predictions,
     quality,
+    sample_size,
     scores,
+    specifications,
     tuning,
 )
 
@@ -33,6 +35,9 @@ _SECTIONS: Sections = (
     quality.section,
     scores.section,
     predictions.section,
+    specifications.section,
+    sample_size.section,
+    sample_size.learning_curve,
     clinical.added_value,
     clinical.subgroups,
     networks.section,
@@ -59,7 +64,8 @@ def group_report(
     findings = Findings(results, about, pages)
     builders: Sections
     if findings.is_external:
-        builders, title, kind = external.SECTIONS, external.title(findings), "External validation"
+        builders = (*external.SECTIONS, sample_size.section)
+        title, kind = external.title(findings), "External validation"
     else:
         builders, title, kind = _SECTIONS, answer.title(findings), "Group report"
     sections = [section for build in builders if (section := build(findings)).blocks]

@@ -1,10 +1,11 @@
 """How series are cleaned and which runs are left out, as plain data."""
 
+import re
 from dataclasses import dataclass
 from math import inf, isfinite
 from typing import Literal
 
-from bids_app.errors import UsageError, unknown
+from bids_app.errors import UsageError
 from bids_app.records.limits import MAX_TR
 from bids_app.records.motion import MAX_MEAN_FD, MOTION
 
@@ -50,7 +51,8 @@ PRESETS = {
 class SignalOptions:
     """A band edge or a threshold of 0 is off."""
 
-    denoise: str = "simple"
+    # Presets or, for series that came denoised, names that their files carry.
+    denoise: str | tuple[str, ...] = "simple"
     band_pass: tuple[float, float] = (0.01, 0.08)  # Hz
     dummy_scans: int | Literal["auto"] = "auto"
     fd_thresh: float = 0.5  # mm
@@ -58,8 +60,8 @@ class SignalOptions:
     tr: float | None = None  # seconds; overrides what the data say
 
     def __post_init__(self) -> None:
-        if self.denoise not in PRESETS:
-            raise unknown("denoising preset", self.denoise, PRESETS)
+        names = _tidied_denoisings(self.denoisings)
+        object.__setattr__(self, "denoise", names[0] if len(names) == 1 else names)
         low, high = self.band_pass
         _check("band-pass", low, "Hz")
         _check("band-pass", high, "Hz")
@@ -76,6 +78,16 @@ class SignalOptions:
             raise UsageError(
                 f"--tr {self.tr:g} is out of range: give seconds, above 0 and at most {MAX_TR:g}."
             )
+
+    @property
+    def denoisings(self) -> tuple[str, ...]:
+        return (self.denoise,) if isinstance(self.denoise, str) else tuple(self.denoise)
+
+    @property
+    def preset(self) -> str:
+        """Once the options are those of a single denoising."""
+        (name,) = self.denoisings
+        return name
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,23 @@ class ExclusionOptions:
         _check("min-dof", self.min_dof, "a number")
         _check("max-mean-fd", self.max_mean_fd, "mm")
         _check("max-motion", self.max_motion or 0, "mm and degrees")
+
+
+def _tidied_denoisings(given: tuple[str, ...]) -> tuple[str, ...]:
+    """Each once, without the key that it has in a file's name, and with `none` last.
+
+    The first denoising describes the scans, and `none` would hide how much the others censor.
+    """
+    names: dict[str, str] = {}
+    for text in given:
+        match = re.fullmatch(r"(?:(?:feature|reg|desc)-)?(\w[\w+-]*)", text)
+        if not match:
+            raise UsageError(f"--denoise '{text}' is not a name.", option="denoise")
+        lower = match[1].lower()
+        names.setdefault(lower, lower if lower in PRESETS else match[1])
+    if not names:
+        raise UsageError("--denoise needs a name.", option="denoise")
+    return tuple(sorted(names.values(), key=lambda name: name == "none"))
 
 
 def _check(option: str, value: float, unit: str, highest: float = inf) -> None:

@@ -44,7 +44,7 @@ def plan_run(
 ) -> Plan:
     """Raises `Excluded` if the run is past a limit."""
     ready = scan.denoised
-    steps = frozenset() if signal.denoise == "none" else STEPS - scan.done
+    steps = frozenset() if signal.preset == "none" else STEPS - scan.done
     table = _NOTHING if confounds is None else confounds.table
     # A finished stage may have been scrubbed, and then no longer matches its motion file.
     if confounds is not None and len(table) != n_volumes and not ready:
@@ -75,10 +75,10 @@ def plan_run(
     if "regress" in steps:
         if confounds is None:
             raise DataError(
-                f"{scan.path} has no confounds, which --denoise {signal.denoise} needs. Put them "
+                f"{scan.path} has no confounds, which --denoise {signal.preset} needs. Put them "
                 "back in the dataset, or use --denoise none."
             )
-        design = regressors(confounds, signal.denoise, kept, signal.band_pass[0])
+        design = regressors(confounds, signal.preset, kept, signal.band_pass[0])
     if not ready:
         quality["regressors"] = design.shape[1]
         # The same as 2 x bandwidth x seconds kept, less the regressors.
@@ -120,7 +120,7 @@ def _band(scan: Scan, signal: SignalOptions, tr: float | None) -> Band | None:
 def _not_applied(
     scan: Scan, signal: SignalOptions, quality: dict[str, float], band: Band | None
 ) -> dict[str, str]:
-    ready, off = scan.denoised, signal.denoise == "none"
+    ready, off = scan.denoised, signal.preset == "none"
     rules = [
         (ready, "the data are already denoised", "band_pass dummy_scans fd_thresh"),
         (off, "--denoise none neither filters nor censors", "band_pass fd_thresh"),
@@ -151,8 +151,8 @@ def _applied(
     # An upper edge beyond the Nyquist frequency filters nothing.
     edges = [band.low, band.high * (band.high < band.nyquist)] if band else []
     applied = {
-        "denoise": (regressed or not scan.denoised) and signal.denoise,
-        "confounds": regressed and PRESETS[signal.denoise].words,
+        "denoise": (regressed or not scan.denoised) and signal.preset,
+        "confounds": regressed and PRESETS[signal.preset].words,
         "detrend": "detrend" in steps,
         "band_pass": any(edges) and "filter" in steps and edges,
         "dummy_scans": dummies and signal.dummy_scans,

@@ -7,9 +7,10 @@ past a limit. `tr` is the repetition time that the dataset states, if it does.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import isclose
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from bids_app.errors import Excluded
 from bids_app.records.arrays import Floats, Indices
@@ -23,7 +24,10 @@ from bids_app.signals.options import ExclusionOptions, SignalOptions
 from bids_app.signals.plan import Plan, plan_run
 from bids_app.signals.run import Run
 
-UNNAMED_SPACE = "MNI"  # as SPM, and so DPARSF, has it
+if TYPE_CHECKING:
+    from bids_app.signals.reading import Reading
+
+Readings = dict[object, "Reading"]
 
 
 def process_image(
@@ -35,16 +39,17 @@ def process_image(
     tr: float | None = None,
     confounds: Confounds | None = None,
     uncensored: Callable[[int], Indices | None] = lambda volumes: None,
+    readings: Readings | None = None,
 ) -> list[Run]:
     """Read an image once, and give a clean run for each atlas's `weights`.
 
     `uncensored`, told how many volumes a finished image has, gives those that its pipeline kept.
+    Calls that differ only in their denoising share their `readings`, so as not to read it again.
     """
     # Tables of series need none of the imaging libraries, which are slow to import.
     from bids_app.signals.dense import DenseSeries
-    from bids_app.signals.extraction import extract
-    from bids_app.signals.images import BoldImage, read_mask
-    from bids_app.signals.placement import placement_faults
+    from bids_app.signals.images import BoldImage
+    from bids_app.signals.reading import read_regions
 
     image = DenseSeries.open(scan.path) if scan.is_dense else BoldImage.open(scan.path)
     kept = uncensored(image.n_volumes)
@@ -52,23 +57,23 @@ def process_image(
     plan = plan_run(scan, count, signal, limits, signal.tr or tr or image.tr, confounds)
     if kept is not None and count < image.n_volumes:  # it holds the others too, interpolated
         plan = replace(plan, kept=kept, n_volumes=image.n_volumes)
-    if isinstance(image, DenseSeries):
-        grid, parts = None, [weights(image.grid) for weights in atlases]
-        found = image.extract(csr_array(vstack(parts)), plan.kept)
-        faults = {}
-    else:
-        grid = replace(image.grid, space=scan.keys.get("space", UNNAMED_SPACE))
-        parts = [weights(grid) for weights in atlases]
-        mask = read_mask(scan.mask, grid) if scan.mask else None
-        joined = csr_array(vstack(parts))
-        found = extract(image, joined, mask=mask, kept=plan.kept, fwhm=signal.smoothing_fwhm)
-        faults = placement_faults(found.mean_image, mask, joined, grid)
-    ends = np.cumsum([part.shape[0] for part in parts])[:-1]
-    regions = zip(np.hsplit(found.series, ends), np.split(found.coverage, ends), strict=True)
-    runs = (_where_covered(plan, series, share, limits.min_coverage) for series, share in regions)
-    notices = _overridden(signal.tr, tr)
-    runs = (replace(run, mean_image=found.mean_image, grid=grid, notices=notices) for run in runs)
-    return [_renumbered(replace(run, faults=faults | run.faults), kept) for run in runs]
+    readings = {} if readings is None else readings
+    key = (*atlases, plan.kept.tobytes())  # the volumes that are kept decide which voxels count
+    if key not in readings:
+        readings[key] = read_regions(scan, image, atlases, plan.kept, signal.smoothing_fwhm)
+    reading = readings[key]
+    runs = []
+    for series, coverage in zip(reading.series, reading.coverage, strict=True):
+        run = _where_covered(plan, series, coverage, limits.min_coverage)
+        run = replace(
+            run,
+            mean_image=reading.mean_image,
+            grid=reading.grid,
+            notices=_overridden(signal.tr, tr),
+            faults=reading.faults | run.faults,
+        )
+        runs.append(_renumbered(run, kept))
+    return runs
 
 
 def process_series(

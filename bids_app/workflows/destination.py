@@ -24,7 +24,10 @@ class Destination:
 
     def __init__(self, settings: Settings) -> None:
         identity = plain({"input_dir": settings.input_dir, **settings.options()})
-        default_name = f"{slug(settings.analysis.target)}-{short_hash(identity)}"
+        naming = dict(identity)
+        if not settings.analysis.learning_curve:  # names stay as they were before this option
+            del naming["learning_curve"]
+        default_name = f"{slug(settings.analysis.target)}-{short_hash(naming)}"
         name = settings.running.analysis_name or default_name
         self.folder = AnalysisFolder(settings.output_dir / "group" / name)
         self.record: Record = {"settings": identity}
@@ -51,7 +54,7 @@ class Destination:
     def is_current(self, usable: UsableRuns | None = None) -> bool:
         """Whether running it again, on these runs if they have been read, would change nothing."""
         if usable:
-            runs = (run for of_atlas in usable.by_atlas.values() for run in of_atlas.runs)
+            runs = (run for each in usable.by_name.values() for run in each.runs)
             series = [run.sidecar["Fingerprint"] for run in runs]
             tables = usable.plan.inventory.listing(), usable.exclusions.to_csv()
             self.record["fingerprint"] = digest([series, *tables])

@@ -10,6 +10,7 @@ from typing import cast
 
 from bids_app.atlases.catalogue import DEFAULT_ATLAS
 from bids_app.errors import UsageError, UserError
+from bids_app.evaluation.parts import as_tuple
 from bids_app.inputs.options import Selection
 from bids_app.outputs.files import json_bytes, plain, read_json, write
 from bids_app.outputs.names import Names, short_hash
@@ -104,9 +105,18 @@ def _best_matches(records: Records, typed: Options) -> list[Path]:
     n_differences = {}
     for path, options in records.items():
         recorded = {"atlas": DEFAULT_ATLAS} | options
-        n_differences[path] = sum(value != recorded.get(name) for name, value in typed.items())
+        n_differences[path] = sum(
+            not _agrees(name, value, recorded.get(name)) for name, value in typed.items()
+        )
     fewest = min(n_differences.values())
     return [path for path in records if n_differences[path] == fewest]
+
+
+def _agrees(option: str, typed: object, recorded: object) -> bool:
+    """A job with several atlases or denoisings serves any selection of them."""
+    if option in ("atlas", "denoise"):
+        return set(as_tuple(typed)) <= set(as_tuple(recorded))
+    return typed == recorded
 
 
 def _options_to_inherit(recorded: Options, typed: Options) -> Options:

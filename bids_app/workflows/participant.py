@@ -55,8 +55,8 @@ def run(settings: Settings) -> int:
         _print_dry_run(plans, grids[plans[0]], running.nprocs)
         return 0
     with recording_options(settings, plans[0]):
-        by_atlas = extract(plans)
-        return max(_write_outputs(series, grids[series.plan], settings) for series in by_atlas)
+        by_plan = extract(plans)
+        return max(_write_outputs(series, grids[series.plan], settings) for series in by_plan)
 
 
 def _saved_series(atlas_plan: Plan) -> StudySeries:
@@ -89,7 +89,7 @@ def _saved_series(atlas_plan: Plan) -> StudySeries:
 
 
 def _write_outputs(series: StudySeries, grids: Grids, settings: Settings) -> int:
-    """Write all that follows from one atlas's series, and return the exit code."""
+    """Write all that follows from one plan's series, and return the exit code."""
     usable = keep_usable([series], settings.exclusion)
     about = usable.provenance(settings.command)
     recipe = usable.plan.recipe

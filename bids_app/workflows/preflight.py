@@ -102,7 +102,10 @@ def _forecast_for_images(plans: Sequence[Plan], settings: Settings) -> list[Noti
     notices = without_label_notices(
         describe_unread(study, regions, size, running.memory_bytes), study
     )
-    if len(plans) > 1:
-        notices.append(Notice("plan", f"That is for the largest of {len(plans)} atlases."))
+    n_atlases, n_denoisings = len(settings.regions.atlases), len(settings.signal.denoisings)
+    if n_atlases > 1:
+        notices.append(Notice("plan", f"That is for the largest of {n_atlases} atlases."))
+    if n_denoisings > 1:
+        notices.append(Notice("plan", f"That is for each of {n_denoisings} denoisings."))
     text = "That leaves out reading any images whose series are not yet saved."
     return [*notices, Notice("plan", text)]

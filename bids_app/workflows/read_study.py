@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 
 # Giving one of these asks for labels, so that a lack of them is an error.
 _ASK_FOR_LABELS = {"labels", "label_pattern", "target", "classes", "positive_class", "regress"}
-_LISTS = ("participant_label", "session_id", "task_id", "atlas", "classes", "na_values", "include")
+_LISTS = (
+    *("participant_label", "session_id", "task_id", "atlas", "denoise"),
+    *("classes", "na_values", "include"),
+)
 _COLUMN_LISTS = ("covariates", "match", "subgroups", "clinical_predictors")
 
 

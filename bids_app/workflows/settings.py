@@ -92,6 +92,7 @@ class Source:
     selection: Selection
     ignore: tuple[Path, ...]  # our own files, which are never taken for scans
     atlases: tuple[str, ...] = ()  # which to read, where tables come in several atlases
+    denoisings: tuple[str, ...] = ()  # likewise
     # The files in a pybids layout. If they include any scan, all other scans are ignored.
     indexed: frozenset[Path] = frozenset()
 
@@ -141,7 +142,14 @@ class Settings:
             self.regions.region_names,
         )
         ignore = tuple(Path(path) for path in not_scans if path)
-        return Source(self.input_dir, self.selection, ignore, self.regions.atlases, self.indexed)
+        return Source(
+            root=self.input_dir,
+            selection=self.selection,
+            ignore=ignore,
+            atlases=self.regions.atlases,
+            denoisings=self.signal.denoisings,
+            indexed=self.indexed,
+        )
 
     @property
     def extraction(self) -> Extraction:

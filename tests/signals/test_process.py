@@ -259,7 +259,7 @@ def test_data_that_cannot_be_denoised(table, signal, message):
     [
         *[(SignalOptions, {"band_pass": band}) for band in [(0.1, 0.01), (-1, 1), (0, np.nan)]],
         *[(SignalOptions, {"tr": tr}) for tr in (0, 2000, np.nan)],
-        (SignalOptions, {"denoise": "simpel"}),
+        (SignalOptions, {"denoise": "no/name"}),
         (SignalOptions, {"dummy_scans": -1}),
         (SignalOptions, {"smoothing_fwhm": 600}),
         (ExclusionOptions, {"min_coverage": 50}),

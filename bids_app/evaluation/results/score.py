@@ -49,7 +49,8 @@ def score(
     is_pooled = predictions["method"].isin(pooled_baselines(cohort.matching, analysis))
     if cohort.matching.names:
         if classes:
-            predictions = _with_weights(predictions, cohort, reported, is_pooled)
+            predictions = with_weights(predictions, cohort, reported)
+            predictions["weight"] = predictions["weight"].mask(is_pooled, 1)
         pooled_rows = predictions["method"][is_pooled].unique().tolist()
         summary["matching"] = {"on": cohort.matching.names, "pooled_rows": pooled_rows}
     confounds = cohort.matching.confounds if cohort.matching.names and not classes else None
@@ -81,15 +82,13 @@ def score(
     return results.with_tables(tables)
 
 
-def _with_weights(
-    predictions: pd.DataFrame, cohort: Cohort, reported: str, is_pooled: "pd.Series[bool]"
-) -> pd.DataFrame:
+def with_weights(predictions: pd.DataFrame, cohort: Cohort, reported: str) -> pd.DataFrame:
     """With the weights that match the classes among those who were tested."""
     samples = predictions["sample"]
     tested = np.unique(samples[predictions["method"] == reported])
     overlap = cohort.matching.overlap(cohort.truth, tested)
     weights = samples.map(pd.Series(overlap.weights, tested)).fillna(0)
-    predictions = predictions.assign(weight=weights.mask(is_pooled, 1))
+    predictions = predictions.assign(weight=weights)
     if overlap.strata is None:
         return predictions
     strata = samples.map(pd.Series(overlap.strata, tested)).fillna(0)

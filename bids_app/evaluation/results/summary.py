@@ -67,7 +67,7 @@ def _method(method: MethodResult, analysis: Analysis) -> MethodSummary:
     )
     summary: MethodSummary = {
         "network_method": specification.method,
-        "atlas": specification.atlas,
+        "atlas": specification.atlas_name,
         "title": entry.title,
         "citation": entry.citation,
         "learns_from_cohort": entry.learns_from_cohort,

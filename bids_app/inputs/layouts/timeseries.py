@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from bids_app.errors import UsageError, listed
+from bids_app.errors import listed
 from bids_app.inputs.found import Listing, contents, generated_by, is_our_output, sidecar
 from bids_app.inputs.layouts import (
     athena,
@@ -152,14 +152,14 @@ def make_listing(
     return listing
 
 
-def _is_derivative(path: Path) -> bool:
+def is_derivative(path: Path) -> bool:
     return path.name.startswith("sub-") and AFFIXES.search(cifti.stem(path)) is not None
 
 
 def _scan_from_name(root: Path, path: Path, layout: str) -> Scan:
     scan_id, entities = _parse_name(root, path)
     kept_keys = {*ACQUISITION_ENTITIES, *PROCESSING_ENTITIES}
-    if _is_derivative(path):
+    if is_derivative(path):
         kept_keys.update(key for key in entities if key not in PERSON_ENTITIES)
     task = entities.get("task", NO_TASK)
     kind: Literal["series", "matrix"] = "matrix" if layout == "matrices" else "series"
@@ -199,48 +199,6 @@ def _parse_name(root: Path, path: Path) -> tuple[str, dict[str, str]]:
     if match := ATLAS_SUFFIX.search(path.stem):
         entities["atlas"] = match[1]
     return entities.get("sub", name), entities
-
-
-def one_version_per_run(root: Path, scans: Sequence[Scan], atlas: str | None) -> list[Scan]:
-    """Each run once: with one atlas and denoising, and not again within a file of joined runs.
-
-    The scans keep only the entities that describe their acquisition.
-    """
-    all_keys = dict.fromkeys(key for scan in scans for key, _ in scan.entities)
-    processing_keys = [key for key in all_keys if key not in ACQUISITION_ENTITIES]
-    for key in (*processing_keys, *GRID_ENTITIES):
-        scans = _with_one_value(root, scans, key, atlas)
-    described_as_xcp_d = generated_by(root).lower().startswith("xcp")
-    if described_as_xcp_d or any(xcp_d.SIGNATURE.search(scan.path.name) for scan in scans):
-        scans = xcp_d.without_joined_runs(scans)
-    return [_without_processing_entities(scan) for scan in scans]
-
-
-def _with_one_value(
-    root: Path, scans: Sequence[Scan], key: str, atlas: str | None
-) -> Sequence[Scan]:
-    """Scans that agree on this entity. --atlas may choose among atlases, but nothing else."""
-    comparable = [scan for scan in scans if key in dict(scan.entities) or _is_derivative(scan.path)]
-    values = sorted({dict(scan.entities).get(key, "") for scan in comparable})
-    if len(values) <= 1:
-        return scans
-    if atlas and key in ("atlas", "seg"):
-        spellings = (atlas.lower(), atlas.lower().rstrip("0123456789"))  # AAL116 may be `aal`.
-        matching = [value for value in values if value and value.lower() in spellings]
-        if len(matching) == 1:
-            return [scan for scan in scans if (key, matching[0]) in scan.entities]
-    choices = listed((value or "(none)" for value in values), 20)
-    raise UsageError(
-        f"The tables in {root} differ in `{key}`: {choices}. "
-        "Choose one with --bids-filter-file and a file that holds "
-        f'{{"bold": {{"{key}": "{values[-1]}"}}}}.',
-        option="bids_filter_file",
-    )
-
-
-def _without_processing_entities(scan: Scan) -> Scan:
-    kept = tuple((key, value) for key, value in scan.entities if key in ACQUISITION_ENTITIES)
-    return replace(scan, entities=kept)
 
 
 def with_companions(scans: Sequence[Scan]) -> list[Scan]:

@@ -6,7 +6,15 @@ from itertools import chain
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.findings import Findings
-from bids_app.report.methods import data, external, matching, model, participants, statistics
+from bids_app.report.methods import (
+    data,
+    external,
+    matching,
+    model,
+    participants,
+    robustness,
+    statistics,
+)
 from bids_app.report.methods.references import Bibliography
 from bids_app.report.page import Citable
 
@@ -48,6 +56,8 @@ def methods_text(about: Provenance, results: Results | None = None) -> Citable:
         parts |= {
             "Prediction model": model.sentences(findings, cite),
             "Validation": statistics.validation(findings, cite),
-            "Statistical analysis": statistics.sentences(findings, cite),
+            "Statistical analysis": chain(
+                statistics.sentences(findings, cite), robustness.sentences(findings)
+            ),
         }
     return Citable({heading: " ".join(part) for heading, part in parts.items()}, cite.references)

@@ -1,9 +1,9 @@
 """The input, its denoising, and the networks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bids_app import __version__
-from bids_app.records.provenance import Provenance
+from bids_app.records.provenance import Provenance, SignalRecord
 from bids_app.records.results import Summary
 from bids_app.report.methods.parameters import aside, grid_of, parameters
 from bids_app.report.methods.references import Bibliography
@@ -19,7 +19,8 @@ _LIMITS = {
 
 def sentences(about: Provenance, summary: Summary | None, cite: Bibliography) -> Iterator[str]:
     yield from _input(about, cite)
-    yield from _signal(about, cite)
+    denoisings = summary.get("denoisings", {}) if summary else {}
+    yield from _signal(about, denoisings, cite)
     yield from _networks(about, summary, cite)
 
 
@@ -52,7 +53,9 @@ def _input(about: Provenance, cite: Bibliography) -> Iterator[str]:
         yield f"Regions were defined by {listed(atlases)}."
 
 
-def _signal(about: Provenance, cite: Bibliography) -> Iterator[str]:
+def _signal(
+    about: Provenance, denoisings: Mapping[str, SignalRecord], cite: Bibliography
+) -> Iterator[str]:
     signal, limits = about.get("signal", {}), about.get("exclusion", {})
     if fwhm := signal.get("smoothing_fwhm"):
         yield f"Images were smoothed with a Gaussian kernel of {plain(fwhm)} mm FWHM."
@@ -67,15 +70,32 @@ def _signal(about: Provenance, cite: Bibliography) -> Iterator[str]:
     steps = ["detrended"] if signal.get("detrend") else []
     if band := signal.get("band_pass"):
         steps.append(_filter(*band))
-    if confounds := signal.get("confounds"):
+    confounds = signal.get("confounds")
+    if confounds and not denoisings:
         steps.append(f"denoised by regressing out {confounds}")
     if steps:
         yield f"Regional time series were {listed(steps)}."
+    if denoisings:
+        yield _several_denoisings(denoisings)
     if coverage := limits.get("min_coverage"):
         yield f"Regions with less than {100 * coverage:g}% coverage were treated as missing."
     rules = [rule.format(plain(limits[key])) for key, rule in _LIMITS.items() if limits.get(key)]
     if rules:
         yield f"Scans were excluded if they had {listed(rules, 'or')}."
+    if denoisings:
+        yield "A scan that was excluded under any denoising was excluded under all."
+
+
+def _several_denoisings(denoisings: Mapping[str, SignalRecord]) -> str:
+    if not any(signal.get("confounds") for signal in denoisings.values()):
+        return f"We compared {len(denoisings)} denoised versions of the data: {listed(denoisings)}."
+    ways = [
+        f"regressing out {signal['confounds']} ({name})"
+        if "confounds" in signal
+        else f"no censoring, detrending, filtering or regression ({name})"
+        for name, signal in denoisings.items()
+    ]
+    return f"We compared {len(ways)} denoising strategies: {'; '.join(ways[:-1])}; and {ways[-1]}."
 
 
 def _filter(low: float | None, high: float | None) -> str:

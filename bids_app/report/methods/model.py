@@ -46,10 +46,12 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield f"Covariates ({listed(covariates)}) were regressed out of the features."
     yield from _decisions(findings)
     if summary["combined"]:
+        has_versions = findings.has_several_atlases or "denoisings" in summary
+        member = "specification" if has_versions else "method"
         yield (
-            "The methods' standardised scores were combined in an ensemble, each weighted by its "
-            "performance in the inner cross-validation. We also evaluated selecting the single "
-            "best method within each training set."
+            f"The {member}s' standardised scores were combined in an ensemble, each weighted by "
+            "its performance in the inner cross-validation. We also evaluated selecting the single "
+            f"best {member} within each training set."
         )
     yield "All of these steps were fitted on training data only."
     lead = findings.lead

@@ -29,9 +29,11 @@ def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
         return run.scan.path.relative_to(inventory.found.root).as_posix()
 
     first_files = [(file_of(run), run.short_checksum) for run, *_ in samples]
-    records = [[RunRecord(file_of(run), _run_quality(run)) for run in runs] for runs in samples]
+    versions = zip(*(each.runs for each in usable.by_name.values()), strict=True)
+    quality = {runs[0]: _run_quality(runs) for runs in versions}
+    records = [[RunRecord(file_of(run), quality[run]) for run in runs] for runs in samples]
     return Study(
-        atlases={name: _atlas_samples(runs) for name, runs in usable.by_atlas.items()},
+        atlases={name: _atlas_samples(runs) for name, runs in usable.by_name.items()},
         scan_rows=[[inventory.label_rows[run.scan] for run in runs] for runs in samples],
         read_labels=inventory.read_labels,
         origin=Origin(
@@ -79,7 +81,8 @@ def _atlas_samples(usable: UsableRuns) -> AtlasSamples:
         "header": {"names": tables.names, "atlas": tables.atlas} if tables else None,
     }
     files = {path.name: path.read_bytes() for path in own_files}
-    return AtlasSamples(samples, atlas.regions, record, files)
+    signal = usable.about["signal"]
+    return AtlasSamples(samples, atlas.regions, record, files, usable.plan.denoising, signal)
 
 
 def _holds_file(input_dir: Path, output_dir: Path, name: str, checksum: str) -> bool:
@@ -101,9 +104,12 @@ def _quality(records: Sequence[Sequence[RunRecord]], usable: UsableRuns) -> pd.D
     return table if was_censored else table.drop(columns=table.filter(like="censored").columns)
 
 
-def _run_quality(run: Extracted) -> dict[str, float]:
-    sidecar = run.sidecar
+def _run_quality(versions: Sequence[Extracted]) -> dict[str, float]:
+    """Of one run's first version, but with the fewest degrees of freedom that any leaves."""
+    sidecar = versions[0].sidecar
     figures = dict(sidecar["Quality"])
+    if "dof" in figures:
+        figures["dof"] = min(run.sidecar["Quality"]["dof"] for run in versions)
     if "RepetitionTime" in sidecar:
         figures["tr"] = sidecar["RepetitionTime"]
     if "VoxelSize" in sidecar:

@@ -2,14 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import cast
 
 import pandas as pd
 
-from bids_app.atlases.load import load_atlas
+from bids_app.atlases.load import is_bare_name, load_atlas
 from bids_app.errors import UsageError, counted
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.found import Found
@@ -39,7 +39,9 @@ class Inventory:
     # Mean framewise displacement from the labels.
     stated_motion: dict[Scan, float] = field(default_factory=dict)  # replaces a scan's own
     spare_motion: dict[Scan, float] = field(default_factory=dict)  # for scans that have none
-    others: tuple["Inventory", ...] = ()  # for each further atlas, where each has its own tables
+    # For each further atlas and denoising, as far as each has files of its own.
+    others: tuple["Inventory", ...] = ()
+    denoising: str | None = None  # the one that these files serve; None if they serve every one
 
     @cached_property
     def label_rows(self) -> dict[Scan, int]:
@@ -62,7 +64,8 @@ def search(source: Source, options: LabelOptions) -> Found:
         labels=options,
         ignore=source.ignore,
         atlas=atlas,
-        n_regions=len(load_atlas(atlas).regions) if atlas else None,
+        n_regions=len(load_atlas(atlas).regions) if atlas and not is_bare_name(atlas) else None,
+        denoising=next(iter(source.denoisings), None),
     )
     indexed = tuple(scan for scan in found.scans if scan.path in source.indexed)
     return replace(found, scans=indexed) if indexed else found
@@ -70,12 +73,12 @@ def search(source: Source, options: LabelOptions) -> Found:
 
 def find(source: Source, options: LabelOptions, *, need_target: bool = True) -> Inventory:
     """The scans and their labels."""
-    return _for_each_atlas(source, partial(_labelled, options=options, need_target=need_target))
+    return _for_each_denoising(source, partial(_labelled, options=options, need_target=need_target))
 
 
 def find_unlabelled(source: Source, options: LabelOptions) -> Inventory:
     """The scans alone. The labels serve only to say whose each file is."""
-    return _for_each_atlas(source, partial(_unlabelled, options=options))
+    return _for_each_denoising(source, partial(_unlabelled, options=options))
 
 
 def sample_key(scan: Scan) -> tuple[str, str | None, str | None]:
@@ -83,10 +86,26 @@ def sample_key(scan: Scan) -> tuple[str, str | None, str | None]:
     return scan.participant, scan.session, scan.task
 
 
-def _for_each_atlas(source: Source, list_scans: Callable[[Source], Inventory]) -> Inventory:
+def is_ready_made(scans: Sequence[Scan]) -> bool:
+    return all(scan.denoised or scan.kind == "matrix" for scan in scans)
+
+
+def _for_each_denoising(source: Source, list_scans: Callable[[Source], Inventory]) -> Inventory:
+    inventories = _for_each_atlas(source, list_scans)
+    # Scans that have yet to be cleaned serve every denoising.
+    if len(source.denoisings) > 1 and is_ready_made(inventories[0].scans):
+        inventories = [replace(each, denoising=source.denoisings[0]) for each in inventories]
+        for name in source.denoisings[1:]:
+            by_atlas = _for_each_atlas(replace(source, denoisings=(name,)), list_scans)
+            inventories += [replace(each, denoising=name) for each in by_atlas]
+    first, *others = inventories
+    return replace(first, others=tuple(others))
+
+
+def _for_each_atlas(source: Source, list_scans: Callable[[Source], Inventory]) -> list[Inventory]:
     first = list_scans(source)
     if first.scans[0].kind == "image":  # every atlas is extracted from the same images
-        return first
+        return [first]
     others = tuple(list_scans(replace(source, atlases=(atlas,))) for atlas in source.atlases[1:])
     tables = {(each.scans[0].path, each.scans[0].columns) for each in (first, *others)}
     if len(tables) < 1 + len(others):
@@ -95,17 +114,18 @@ def _for_each_atlas(source: Source, list_scans: Callable[[Source], Inventory]) -
             "them. Give the one that they were made with, or give images.",
             option="atlas",
         )
-    return replace(first, others=others)
+    return [first, *others]
 
 
 def _unlabelled(source: Source, options: LabelOptions) -> Inventory:
     found = search(source, options)
+    entities = [f"{key}-{value}" for key, value in found.processing.items()]
     log.info(
         "Found %s of %s in %s (%s).",
         counted(len(found.scans), "scan"),
         counted(len({scan.participant for scan in found.scans}), "participant"),
         found.root,
-        ", ".join([found.layout, *found.about.values()]),
+        ", ".join([found.layout, *found.about.values(), *entities]),
     )
     for notice in found.notices:
         log.info("%s", notice)

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
 from bids_app.errors import Excluded, counted
+from bids_app.inputs.layouts.timeseries import GRID_ENTITIES
 from bids_app.records.exclusions import log_exclusions
 from bids_app.records.faults import fault_error
 from bids_app.records.provenance import AtlasRecord, Provenance, software_and_date
+from bids_app.records.scan import Scan
 from bids_app.signals.exclusion import apply_limits
 from bids_app.signals.options import ExclusionOptions
 from bids_app.workflows.exclusions import LeftOut, grouped, left_out_table
@@ -23,6 +26,8 @@ from bids_app.workflows.stages.plan import Plan
 
 log = logging.getLogger(__name__)
 
+RunKey = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True, eq=False)
 class UsableRuns:
@@ -30,13 +35,12 @@ class UsableRuns:
     runs: Sequence[Extracted]
     left_out: Sequence[LeftOut]  # at any stage so far
     about: Provenance
-    others: tuple[
-        "UsableRuns", ...
-    ] = ()  # the same samples in the same order, with further atlases
+    # The same runs in the same order, with further atlases and denoisings.
+    others: tuple["UsableRuns", ...] = ()
 
     @property
-    def by_atlas(self) -> dict[str, "UsableRuns"]:
-        return {each.plan.recipe.atlas.name: each for each in (self, *self.others)}
+    def by_name(self) -> dict[str, "UsableRuns"]:
+        return {each.plan.name: each for each in (self, *self.others)}
 
     @cached_property
     def samples(self) -> list[list[Extracted]]:
@@ -46,9 +50,11 @@ class UsableRuns:
     @cached_property
     def exclusions(self) -> pd.DataFrame:
         """With each scan's class, where that is known."""
-        inventory = self.plan.inventory
-        targets = inventory.labels.table.get("target", ()) if inventory.labels else ()
-        target_of = dict(zip((scan.path for scan in inventory.scans), targets, strict=False))
+        target_of: dict[Path, object] = {}
+        for each in self.by_name.values():
+            inventory = each.plan.inventory
+            targets = inventory.labels.table.get("target", ()) if inventory.labels else ()
+            target_of |= zip((scan.path for scan in inventory.scans), targets, strict=False)
         left_out = (replace(s, true=target_of.get(s.path, s.true)) for s in self.left_out)
         return left_out_table(left_out, inventory.found.root)
 
@@ -58,14 +64,9 @@ class UsableRuns:
 
 
 def keep_usable(series: Sequence[StudySeries], limits: ExclusionOptions) -> UsableRuns:
-    """With several atlases, a sample is kept only if it passes with all of them."""
-    usable, *others = (_within_limits(of_atlas, limits) for of_atlas in series)
-    for other in others:
-        usable = _shared_with(usable, other)
-    if others:
-        about = usable.about | {"atlases": [each.about["atlas"] for each in (usable, *others)]}
-        aligned = tuple(_in_order_of(usable, other) for other in others)
-        usable = replace(usable, about=about, others=aligned)
+    """With several atlases or denoisings, a run is kept only if it passes with all of them."""
+    versions = [_within_limits(each, limits) for each in series]
+    usable = _with_shared_runs(versions) if len(versions) > 1 else versions[0]
     if usable.about["not_applied"]:
         log.info("Not applied: %s.", "; ".join(usable.about["not_applied"]))
     log_exclusions(usable.exclusions)
@@ -142,24 +143,58 @@ def _judged(run: Extracted, plan: Plan, limits: ExclusionOptions) -> Outcome:
     return refusal or replace(run, sidecar=run.sidecar | {"Quality": quality})
 
 
-def _shared_with(usable: UsableRuns, other: UsableRuns) -> UsableRuns:
-    """Without the samples that the other atlas lacks."""
-    shared = {sample_key(run.scan) for run in other.runs}
-    failures = {scan.participant: scan for scan in other.left_out}
-    runs, lost = [], []
-    for run in usable.runs:
-        scan = run.scan
-        if sample_key(scan) in shared:
-            runs.append(run)
-            continue
-        no_table = LeftOut(scan.path, scan.participant, "it has no table.")
-        failure = failures.get(scan.participant, no_table)
-        reason = f"With the atlas {other.plan.recipe.atlas.name}: {failure.reason}"
+def _with_shared_runs(versions: Sequence[UsableRuns]) -> UsableRuns:
+    """The first, with the others beside it, each cut to the runs that all of them have."""
+    runs_by_key = [{_run_key(run.scan): run for run in each.runs} for each in versions]
+    shared = [key for key in runs_by_key[0] if all(key in runs for runs in runs_by_key)]
+    # A run that is not shared is listed under the file of the first version that could use it.
+    unshared = {key: run.scan for runs in runs_by_key[::-1] for key, run in runs.items()}
+    for key in shared:
+        del unshared[key]
+
+    failures = [_failures(each) for each in versions]
+    lost = []
+    for key, scan in unshared.items():
+        place = next(place for place, runs in enumerate(runs_by_key) if key not in runs)
+        no_table = LeftOut(scan.path, scan.participant, "It has no table.")
+        failure = failures[place].get(key, no_table)
+        reason = f"With {_described(versions[place].plan, versions)}: {failure.reason}"
         lost.append(replace(failure, path=scan.path, reason=reason))
-    return replace(usable, runs=runs, left_out=[*usable.left_out, *lost])
+
+    first, *others = (
+        replace(each, runs=[runs[key] for key in shared])
+        for each, runs in zip(versions, runs_by_key, strict=True)
+    )
+    relisted = {failure for key, failure in failures[0].items() if key in unshared}
+    left_out = [scan for scan in first.left_out if scan not in relisted]
+    atlases = {each.about["atlas"]["name"]: each.about["atlas"] for each in versions}
+    about = first.about | {"atlases": list(atlases.values())}
+    if lost:
+        notice = (
+            f"{counted(len(lost), 'scan')} could be used with only some of the atlases and "
+            "denoisings. No specification uses such a scan, so that all are tested alike."
+        )
+        log.info("%s", notice)
+        about["notices"] = [*about["notices"], notice]
+    return replace(first, left_out=[*left_out, *lost], about=about, others=tuple(others))
 
 
-def _in_order_of(usable: UsableRuns, other: UsableRuns) -> UsableRuns:
-    samples = {sample_key(runs[0].scan): runs for runs in other.samples}
-    keys = (sample_key(runs[0].scan) for runs in usable.samples)
-    return replace(other, runs=[run for key in keys for run in samples[key]])
+def _run_key(scan: Scan) -> RunKey:
+    """The same in every version of a run."""
+    return tuple(pair for pair in scan.keys.items() if pair[0] not in GRID_ENTITIES)
+
+
+def _failures(usable: UsableRuns) -> dict[RunKey, LeftOut]:
+    by_path = {failure.path: failure for failure in usable.left_out}
+    scans = usable.plan.inventory.found.scans
+    return {_run_key(scan): by_path[scan.path] for scan in scans if scan.path in by_path}
+
+
+def _described(plan: Plan, versions: Sequence[UsableRuns]) -> str:
+    """By whatever sets it apart from the other versions."""
+    choices = []
+    if len({each.plan.recipe.atlas.name for each in versions}) > 1:
+        choices.append(f"the atlas {plan.recipe.atlas.name}")
+    if len({each.plan.denoising for each in versions}) > 1:
+        choices.append(f"the denoising {plan.denoising}")
+    return " and ".join(choices)

@@ -1,27 +1,34 @@
 """Before extraction: which regions the series will have, and what their files are called."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import ATLASES, DEFAULT_ATLAS, DEFAULT_CIFTI_ATLAS
-from bids_app.atlases.load import load_atlas, series_atlas
-from bids_app.errors import DataError, UsageError, listed
+from bids_app.atlases.load import is_bare_name, load_atlas, series_atlas
+from bids_app.errors import DataError, UsageError, listed, unknown
+from bids_app.inputs.names import bids_label
 from bids_app.inputs.parcellation import Parcellation, mismatched
 from bids_app.inputs.series import Series
+from bids_app.inputs.versions import ATLAS_KEYS, DENOISING_KEYS, carried_name
 from bids_app.outputs.files import read_json
 from bids_app.outputs.names import Names, short_hash
 from bids_app.outputs.sidecars import SeriesSidecar, sidecar_of
 from bids_app.parallel import run_tasks
 from bids_app.parallel.progress import progress
 from bids_app.records.scan import Scan
+from bids_app.signals.options import PRESETS
 from bids_app.workflows.exclusions import LeftOut
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.series import Recipe, read_table
 from bids_app.workflows.settings import Extraction, RegionOptions
 from bids_app.workflows.stages.find import Inventory
+from bids_app.workflows.stages.find import is_ready_made as is_ready_made
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +44,8 @@ class Plan:
     recipe: Recipe
     tables: Tables  # the input tables that planning had to read
     parcellation: Parcellation | None  # the regions of the input tables; None for images
+    denoising: str | None  # None where the data came denoised, and no name chose them
+    name: str  # of its series in a Study: `AAL116` or, among several denoisings, `AAL116@36p`
 
     @property
     def from_images(self) -> bool:
@@ -47,49 +56,131 @@ class Plan:
         return is_ready_made(self.inventory.scans)
 
 
+class _Regions(NamedTuple):
+    """What planning learns of one atlas, whatever the denoising."""
+
+    options: RegionOptions
+    atlas: Atlas
+    tables: Tables
+    parcellation: Parcellation | None
+
+
 def plan(
     inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas | None = None
 ) -> list[Plan]:
-    """A plan for each atlas. Tables are read here, since they say what the regions are."""
+    """A plan for each denoising and atlas. Tables are read here: they say what the regions are."""
     atlases = options.regions.atlases or (None,)
-    # Each atlas has tables of its own, whereas one set of images serves them all.
-    inventories = [inventory, *inventory.others] if inventory.others else [inventory] * len(atlases)
     plans = []
-    for atlas_inventory, atlas in zip(inventories, atlases, strict=True):
-        atlas_options = replace(options, regions=replace(options.regions, atlas=atlas))
-        plans.append(_plan_one_atlas(atlas_inventory, atlas_options, choose_atlas or _choose_atlas))
-    names = {atlas_plan.recipe.atlas.name for atlas_plan in plans}
-    if len(names) < len(plans):
-        raise UsageError(f"Two files of --atlas have the same name ({listed(names)}). Rename one.")
+
+    @cache
+    def regions_of(inventory: Inventory, atlas: str | None) -> _Regions:
+        regions = replace(options.regions, atlas=atlas)
+        return _find_regions(inventory, regions, options.output_dir, choose_atlas)
+
+    for denoising in options.signal.denoisings:
+        inventories = [
+            each for each in (inventory, *inventory.others) if each.denoising in (denoising, None)
+        ]
+        # Plans that share an inventory are cleaned alike, so each denoising has a copy.
+        copies = {each: replace(each) for each in inventories}
+        # Each atlas has tables of its own, whereas one set of images serves them all.
+        for atlas, of_atlas in zip(atlases, cycle(inventories)):
+            _check_denoising(of_atlas, denoising, options)
+            regions = regions_of(of_atlas, atlas)
+            plans.append(_plan_one(copies[of_atlas], regions, denoising, options))
+    if len({each.name for each in plans}) < len(plans):
+        names = listed({each.recipe.atlas.name for each in plans})
+        raise UsageError(f"Two files of --atlas have the same name ({names}). Rename one.")
     return plans
 
 
-def _plan_one_atlas(inventory: Inventory, options: Extraction, choose_atlas: ChooseAtlas) -> Plan:
+def _plan_one(inventory: Inventory, regions: _Regions, denoising: str, options: Extraction) -> Plan:
+    has_several = len(options.signal.denoisings) > 1
+    is_carried = _is_carried(inventory, denoising)
+    preset = denoising
+    typed = options.typed
+    if is_carried or denoising not in PRESETS:  # the name chose the files, and cleans nothing
+        preset = "none"
+        typed -= {"denoise"}
+    elif has_several and denoising == "none":  # filtering and censoring are meant for the others
+        typed -= {"band_pass", "fd_thresh"}
+
+    came_denoised = is_ready_made(inventory.scans)
+    desc = READY_MADE if came_denoised else denoising
+    if is_carried:
+        desc += bids_label(denoising).lower()
+    if options.variant:
+        desc += short_hash(options.variant)
+    atlas = regions.atlas
+    own_options = replace(
+        options,
+        regions=regions.options,
+        signal=replace(options.signal, denoise=preset),
+        typed=typed,
+    )
+    names = Names(options.output_dir, atlas.name, desc)
+    return Plan(
+        inventory=inventory,
+        recipe=Recipe(inventory.found.root, own_options, atlas, names),
+        tables=regions.tables,
+        parcellation=regions.parcellation,
+        denoising=denoising if is_carried or not came_denoised else None,
+        name=f"{atlas.name}@{denoising}" if has_several else atlas.name,
+    )
+
+
+def _is_carried(inventory: Inventory, denoising: str) -> bool:
+    return bool(carried_name(inventory.found.processing, DENOISING_KEYS, denoising))
+
+
+def _check_denoising(inventory: Inventory, denoising: str, options: Extraction) -> None:
+    if _is_carried(inventory, denoising):
+        return
+    if not is_ready_made(inventory.scans):
+        if denoising not in PRESETS:
+            raise UsageError(str(unknown("--denoise", denoising, PRESETS)), option="denoise")
+        return
+    found = inventory.found
+    carried = [
+        f"{key}-{found.processing[key]}" for key in DENOISING_KEYS if key in found.processing
+    ]
+    problem = (
+        f"The data in {found.root} came denoised, and their names carry "
+        f"{listed(carried) or 'no feature-, reg- or desc-'}, not '{denoising}'."
+    )
+    denoisings = options.signal.denoisings
+    if "denoise" in options.typed and (len(denoisings) > 1 or denoising not in PRESETS):
+        raise UsageError(f"{problem} Leave it out of --denoise.", option="denoise")
+    if len(denoisings) > 1:  # they are a saved model's
+        raise DataError(
+            f"{problem} Each of {listed(denoisings)} is needed. Give data that have them all, or "
+            "use the model of a single denoising."
+        )
+    if denoising not in PRESETS:
+        log.warning("%s They are taken to have been cleaned in that way.", problem)
+
+
+def _find_regions(
+    inventory: Inventory, options: RegionOptions, output_dir: Path, choose: ChooseAtlas | None
+) -> _Regions:
     scans = inventory.scans
     tables: Tables = {}
     parcellation = None
     if scans[0].kind != "image":
-        tables, parcellation = _read_tables(scans, options.output_dir)
-    regions = options.regions
-    if scans[0].is_dense and not regions.atlas:
-        regions = replace(regions, atlas=DEFAULT_CIFTI_ATLAS)
-    atlas = choose_atlas(parcellation, regions)
-    desc = READY_MADE if is_ready_made(scans) else options.signal.denoise
-    if options.variant:
-        desc += short_hash(options.variant)
-    names = Names(options.output_dir, atlas.name, desc)
-    recipe = Recipe(inventory.found.root, options, atlas, names)
-    return Plan(inventory, recipe, tables, parcellation)
+        tables, parcellation = _read_tables(scans, output_dir)
+    wanted = options
+    if scans[0].is_dense and not options.atlas:
+        wanted = replace(options, atlas=DEFAULT_CIFTI_ATLAS)
+    choose = choose or partial(_choose_atlas, entities=inventory.found.processing)
+    return _Regions(options, choose(parcellation, wanted), tables, parcellation)
 
 
-def is_ready_made(scans: Sequence[Scan]) -> bool:
-    return all(scan.denoised or scan.kind == "matrix" for scan in scans)
-
-
-def _choose_atlas(parcellation: Parcellation | None, options: RegionOptions) -> Atlas:
+def _choose_atlas(
+    parcellation: Parcellation | None, options: RegionOptions, entities: Mapping[str, str]
+) -> Atlas:
     typed_atlas = next(iter(options.atlases), None)
     if parcellation is not None:
-        atlas = _atlas_of_tables(parcellation, typed_atlas, options.region_names)
+        atlas = _atlas_of_tables(parcellation, typed_atlas, options.region_names, entities)
     elif options.region_names:
         raise UsageError("--region-names is for series. The regions of images come from --atlas.")
     else:
@@ -99,9 +190,21 @@ def _choose_atlas(parcellation: Parcellation | None, options: RegionOptions) -> 
 
 
 def _atlas_of_tables(
-    parcellation: Parcellation, typed_atlas: str | None, names_file: Path | None
+    parcellation: Parcellation,
+    typed_atlas: str | None,
+    names_file: Path | None,
+    entities: Mapping[str, str],
 ) -> Atlas:
     n_regions = parcellation.shape[1]
+    with_regions = partial(
+        series_atlas, n_regions, header=parcellation.names, names_file=names_file
+    )
+    if typed_atlas and _is_only_a_name(typed_atlas, n_regions, entities):
+        name = carried_name(entities, ATLAS_KEYS, typed_atlas)
+        if not name:
+            carried = [entities[key] for key in ATLAS_KEYS if key in entities]
+            raise unknown("atlas", typed_atlas, [*carried, *ATLASES])
+        return replace(with_regions(), name=name)
     atlas_name = typed_atlas or parcellation.atlas
     if not atlas_name and not names_file:
         for name, entry in ATLASES.items():
@@ -109,8 +212,26 @@ def _atlas_of_tables(
                 log.info(
                     "If the %d columns are those of %s, say so: --atlas %s.", n_regions, name, name
                 )
-    atlas = load_atlas(atlas_name) if atlas_name else None
-    return series_atlas(n_regions, atlas=atlas, header=parcellation.names, names_file=names_file)
+    return with_regions(atlas=load_atlas(atlas_name) if atlas_name else None)
+
+
+def _is_only_a_name(typed_atlas: str, n_regions: int, entities: Mapping[str, str]) -> bool:
+    """Whether --atlas names the files, and no atlas that we have."""
+    if is_bare_name(typed_atlas):
+        return True
+    if Path(typed_atlas).suffix or not carried_name(entities, ATLAS_KEYS, typed_atlas):
+        return False
+    # A pipeline may have its own atlas under a built-in name, as HALFpipe has with 434 regions.
+    built_in = load_atlas(typed_atlas)
+    if len(built_in.regions) == n_regions:
+        return False
+    log.warning(
+        "These tables have %d regions, so they are not those of the built-in %s. They are named "
+        "by their header, by --region-names or by number.",
+        n_regions,
+        built_in.name,
+    )
+    return True
 
 
 def _read_tables(scans: Sequence[Scan], output_dir: Path) -> tuple[Tables, Parcellation]:

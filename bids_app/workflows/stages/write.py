@@ -37,7 +37,7 @@ def _cohort_network_files(evaluation: Evaluation, usable: UsableRuns) -> dict[st
     files: dict[str, Content] = {}
     for row_name, networks in evaluation.networks.items():
         (member,) = evaluation.models[row_name].members
-        of_atlas = usable.by_atlas[evaluation.results.summary["methods"][row_name]["atlas"]]
+        of_atlas = usable.by_name.get(member.atlas, usable)  # a member names one only among several
         recipe, entry = of_atlas.plan.recipe, member.network.entry
         for place, row in enumerate(evaluation.rows):
             runs = of_atlas.samples[row]
