@@ -30,16 +30,13 @@ def scores_of(features, covariates, targets, alphas, scaled, regress):
     return wide_ridge.score_left_out(sums, plan, alphas, scaled, not regress)
 
 
-@pytest.mark.parametrize("regress", [False, True])
-@pytest.mark.parametrize("scaled", [False, True])
-@pytest.mark.parametrize(("n_covariates", "alpha"), [(0, None), (2, None), (1, 5.0)])
-def test_scores_are_scikit_learns(n_covariates, alpha, scaled, regress):
-    features, covariates, targets = problem(n_covariates, n_covariates, regress)
+def scikit_learns(features, covariates, targets, alpha, scaled, regress):
     expected = []
     for fold in FOLDS:
         rows = np.delete(np.arange(N_SAMPLES), fold)
         design = np.column_stack([covariates, np.ones(N_SAMPLES)])
         points = features - LinearRegression().fit(design[rows], features[rows]).predict(design)
+        points = points[:, np.ptp(features[rows], axis=0) > 0]
         points /= points[rows].std(axis=0, ddof=1) if scaled else 1
         ridge = Ridge(alpha or np.square(points[rows]).sum(axis=1).mean())
         columns = []
@@ -47,8 +44,17 @@ def test_scores_are_scikit_learns(n_covariates, alpha, scaled, regress):
             weights = None if regress else 0.5 / (target == target[:, None]).mean(axis=1)
             columns.append(ridge.fit(points[rows], target, weights).predict(points[fold]))
         expected.append(np.column_stack(columns))
-    scores = scores_of(features, covariates, targets, [1e30, alpha], scaled, regress)[:, 1]
-    np.testing.assert_allclose(scores, np.concatenate(expected), atol=2e-5 * targets.std())
+    return np.concatenate(expected)
+
+
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize(("n_covariates", "alpha"), [(0, None), (2, None), (1, 5.0)])
+def test_scores_are_scikit_learns(n_covariates, alpha, scaled, regress):
+    features, covariates, targets = problem(n_covariates, n_covariates, regress)
+    expected = scikit_learns(features, covariates, targets, alpha, scaled, regress)
+    scores = scores_of(features, covariates, targets, [1e9, alpha], scaled, regress)[:, 1]
+    np.testing.assert_allclose(scores, expected, atol=2e-5 * targets.std())
 
 
 def test_penalties_that_are_solved_together_get_the_scores_that_each_gets_alone():
@@ -57,6 +63,18 @@ def test_penalties_that_are_solved_together_get_the_scores_that_each_gets_alone(
     together = scores_of(features, covariates, targets, alphas, True, False)
     alone = [scores_of(features, covariates, targets, [alpha], True, False) for alpha in alphas]
     np.testing.assert_allclose(together, np.concatenate(alone, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [1e-3, 10.0, 1e5])
+def test_awkward_fits_get_scikit_learns_scores_too(alpha):
+    """One fold holds a whole level of a covariate, and all the variance of some features."""
+    features, covariates, targets = problem(1, 1, False)
+    in_first_fold = np.isin(np.arange(N_SAMPLES), FOLDS[0])
+    covariates = np.column_stack([covariates, in_first_fold, ~in_first_fold])
+    features[~in_first_fold, :20] = 0
+    scores = scores_of(features, covariates, targets, [alpha], True, False)
+    expected = scikit_learns(features, covariates, targets, alpha, True, False)
+    np.testing.assert_allclose(scores[:, 0], expected, atol=2e-5)
 
 
 def test_it_returns_none_if_it_has_nothing_to_solve_or_does_not_converge(monkeypatch):

@@ -25,7 +25,7 @@ MAX_NEWTON_STEPS = 100
 # With at least this many samples and fits, `wide_ridge` is faster than a kernel for each fit.
 WIDE_RIDGE_MIN_SAMPLES = 300
 WIDE_RIDGE_MIN_FITS = 5
-WIDE_RIDGE_FITS_AT_ONCE = 24  # With fewer, its matrix products wait for memory.
+WIDE_RIDGE_FITS_AT_ONCE = 64  # Each call makes one kernel, and inverts it for each penalty.
 
 
 class SVM(Classifier):
