@@ -20,6 +20,7 @@ import numpy as np
 from bids_app.evaluation.steps.compiled.sums import SUM, FeatureSums
 from bids_app.evaluation.steps.compiled.ttest import FitPlan, select_by_t_test
 from bids_app.evaluation.steps.covariates import covariate_basis
+from bids_app.evaluation.steps.lapack import invert_in_place
 from bids_app.records.arrays import Floats, Indices
 
 TOLERANCE = 1e-6  # on the residual, relative to the target; about the rounding of float32 kernels
@@ -96,12 +97,12 @@ class _Preconditioner(NamedTuple):
     def of(cls, kernel: Floats, penalties: Floats, basis: Floats, left_out: list[Indices]) -> Self:
         """`penalties` has one for each sample, and `basis` is that of `covariate_basis`."""
         least_penalty = LEAST_TYPICAL_PENALTY * kernel.diagonal().mean()
-        inverse = np.linalg.inv(kernel + np.diag(np.maximum(penalties, least_penalty)))
+        inverse = _penalised_inverse(kernel, np.maximum(penalties, least_penalty))
         along_basis = inverse @ basis
         inverse -= along_basis @ np.linalg.pinv(basis.T @ along_basis) @ along_basis.T
         jitter = JITTER * inverse.diagonal().mean()
-        blocks = (inverse[np.ix_(rows, rows)] + jitter * np.eye(len(rows)) for rows in left_out)
-        return cls(inverse.astype(np.float32), left_out, [np.linalg.inv(block) for block in blocks])
+        blocks = [_penalised_inverse(inverse[np.ix_(rows, rows)], jitter) for rows in left_out]
+        return cls(inverse.astype(np.float32), left_out, blocks)
 
     def solve(self, residuals: Floats) -> Floats:
         duals = residuals.astype(np.float32) @ self.inverse
@@ -171,6 +172,13 @@ def _conjugate_gradients(
         scores += step * direction_scores
         residual -= step * change
     return None
+
+
+def _penalised_inverse(matrix: Floats, diagonal: Floats | float) -> Floats:
+    inverse = matrix.astype(float, order="C")
+    inverse[np.diag_indices(len(inverse))] += diagonal
+    invert_in_place(inverse)
+    return inverse
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
