@@ -90,7 +90,7 @@ class _NetworkEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with in_python(self.n_jobs):
             table = self.model_.predict(X)
-        for index, reason in table["reason"].dropna().items():
+        for index, reason in table["reason"][table["score"].isna()].items():
             raise DataError(f"The scan at index {index} cannot be predicted: {reason}")
         return table
 
@@ -189,7 +189,7 @@ class NetworkRegressor(RegressorMixin, _NetworkEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Scans) -> Floats:
-        return self._predictions(X)["predicted"].to_numpy(float)
+        return self._predictions(X)["score"].to_numpy(float)
 
 
 def _distinct_names(classes: AnyArray) -> list[str]:

@@ -8,9 +8,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,41 +19,47 @@ from bids_app.errors import DataError, unknown
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.arrays import Data, LabelData, in_python
 from bids_app.evaluation.catalogue import EXTERNAL
-from bids_app.evaluation.cohort.cohort import WHO, Cohort
+from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.gather import exclude
 from bids_app.evaluation.cohort.groups import Groups
 from bids_app.evaluation.cohort.matched_on import matching_of
-from bids_app.evaluation.cohort.scans import refuse_copies
-from bids_app.evaluation.cohort.screening.confounds import UNSHAPED_BY_GAPS, screen_confounds
-from bids_app.evaluation.cohort.screening.equalise import equalise
 from bids_app.evaluation.matching import FEWEST_COMPARABLE, Matching
-from bids_app.evaluation.model import Model
-from bids_app.evaluation.models.overlap import (
-    RELATED,
-    compares_families,
-    overlap_evidence,
+from bids_app.evaluation.model import Conditions, Model, as_conditions
+from bids_app.evaluation.outcome import Evaluation, log_concerns
+from bids_app.evaluation.prediction.new_data import study_for
+from bids_app.evaluation.prediction.overlap import (
+    IN_TRAINING,
+    RELATIVE,
+    UNLABELLED,
+    unscored,
     with_verdicts,
 )
-from bids_app.evaluation.outcome import Evaluation, log_concerns
+from bids_app.evaluation.prediction.predict import (
+    CATEGORY,
+    LABEL_COLUMNS,
+    NUMBER,
+    UNADAPTED,
+    predict_study,
+    without_users_columns,
+)
+from bids_app.evaluation.prediction.scores import INTERVAL, score_names, score_table
+from bids_app.evaluation.prediction.screening import screened
+from bids_app.evaluation.prediction.sites import site_names
+from bids_app.evaluation.results.predictions import stacked
 from bids_app.evaluation.results.score import score
-from bids_app.evaluation.steps.decision import Polynomial
-from bids_app.evaluation.study import Study
-from bids_app.labels.model_classes import in_model_classes
-from bids_app.labels.read import Labels
-from bids_app.records.arrays import Indices
 from bids_app.records.exclusions import COLUMNS, Exclusion
-from bids_app.records.external import ExternalSummary
+from bids_app.records.external import ExternalSummary, SiteShift
 from bids_app.records.notice import Notice, log_notices
 from bids_app.records.results import Results
+from bids_app.report.rows import ADAPTED
 
 log = logging.getLogger(__name__)
 
-LABEL_COLUMNS = ["file", *WHO, "source_id", "mean_fd", "processing", "group_id"]
 VALIDATION_OPTIONS = (
     *("target", "classes", "positive_class", "include", "na_values", "prevalence"),
     *("site_column", "motion_column", "group_column", "max_mean_fd", "match"),
+    *("subgroups", "keep_faulty"),
 )
-NUMBER, CATEGORY = "number:", "category:"  # these prefixes mark the user's columns in the table
 SCREENED_FIGURES = [
     "volumes",
     "missing_regions",
@@ -64,23 +70,15 @@ SCREENED_FIGURES = [
     "dof",
 ]
 
-IN_TRAINING = Exclusion(
-    "not_chosen", "The model was trained on this person.", "In the training set"
-)
-RELATIVE = Exclusion(
-    "not_chosen", "The model was trained on a relative.", "Related to someone in the training set"
-)
-UNLABELLED = Exclusion("unlabelled", "It has no label that the model knows.", "No label")
-
-
-class Predicted(NamedTuple):
-    table: pd.DataFrame  # who each sample is, its label, its scores, and the evidence of overlap
-    cohort: Cohort  # the same samples, and those that got no prediction
-    refusal: DataError | None  # why these predictions must not be scored
-
 
 def validate(
-    model: Model, data: Data, labels: LabelData = None, *, n_jobs: int | None = -1, **options: Any
+    model: Model,
+    data: Data,
+    labels: LabelData = None,
+    *,
+    reference: Conditions | None = None,
+    n_jobs: int | None = -1,
+    **options: Any,
 ) -> Evaluation:
     """Score a trained model on new people, as the `predict` level does where labels are known.
 
@@ -89,9 +87,12 @@ def validate(
     model : Model
     data, labels, n_jobs
         As for `evaluate`.
+    reference : str or sequence of str, optional
+        Conditions that choose people to adapt the model with, such as `"group=control"`. The
+        results then have a row `<method>+adapted` too, and their `model` is the adapted one.
     **options
-        Fields of `Analysis` that say how to read the labels, such as `target`, `classes` and
-        `include`; and `prevalence`. The others are as they were in training.
+        Fields of `Analysis` that say how to read and score the labels, such as `target`, `classes`,
+        `include` and `subgroups`; and `prevalence`. The others are as they were in training.
 
     Returns
     -------
@@ -101,22 +102,25 @@ def validate(
     for name in options.keys() - VALIDATION_OPTIONS:
         raise unknown("option of validate", name, VALIDATION_OPTIONS)
     started = time.monotonic()
+    conditions = None if reference is None else as_conditions(reference)
     with in_python(n_jobs):
-        study = model.study_of(data, labels, **options)
-        model = model.assuming(study.analysis.prevalence)
-        table, cohort, refusal = predict_study(model, study, need_labels=True)
-        if refusal:
-            raise refusal
-        table = with_verdicts(table)
-        results = score_predictions(
-            model, table, cohort.exclusions, study.analysis.match, cohort.notices
-        )
+        study = study_for(model, data, labels, adapting=conditions is not None, **options)
+        analysis = study.analysis
+        model = model.assuming(analysis.prevalence)
+        predicted = predict_study(model, study, reference=conditions, need_labels=True)
+        predicted.require_some()
+        if predicted.refusal:
+            raise predicted.refusal
+        cohort = predicted.cohort
+        log_notices(cohort.notices)
+        table = with_verdicts(predicted.table)
+        results = score_predictions(model, table, cohort.exclusions, analysis, cohort.notices)
     if results is None:
         raise DataError("Fewer than two people have a label and are new to the model.")
     evaluation = Evaluation(
         results=results,
-        models={model.method: model},
-        rows=np.delete(cohort.rows, list(_unscored(table))),
+        models={model.method: model, results.summary["reported"]: predicted.model},
+        rows=np.delete(cohort.rows, list(unscored(table))),
         networks={},
         notices=cohort.notices,
         about=study.provenance(cohort.labels_record, time.monotonic() - started),
@@ -126,98 +130,87 @@ def validate(
     return evaluation
 
 
-def new_labels(model: Model, study: Study, *, need_labels: bool) -> Labels:
-    """With the target in the model's classes. With `need_labels`, a lack of it is refused."""
-    options = study.analysis.label_options
-    labels = study.read_labels(options, False)  # nobody is left out for lack of a label
-    if "target" not in labels.table:
-        if need_labels:
-            study.read_labels(options, True)  # raises the error that says why there is no target
-        text = f"No labels give '{options.target}', so the predictions are not scored."
-        return replace(labels, notices=(*labels.notices, Notice("no_target", text, options.target)))
-    if not model.classes:
-        return labels
-    merged_in_training = model.training.record["options"].get("classes", ())
-    assert isinstance(merged_in_training, Sequence)
-    return in_model_classes(labels, options, model.classes, merged_in_training, need_labels)
-
-
-def predict_study(model: Model, study: Study, *, need_labels: bool) -> Predicted:
-    cohort = model.cohort_of(study, new_labels(model, study, need_labels=need_labels))
-    if not len(cohort):
-        return Predicted(pd.DataFrame(columns=LABEL_COLUMNS), cohort, None)
-    overlap = overlap_evidence(model.training, model.participants, study, cohort)
-    cohort = cohort.noting(*_family_notices(model, cohort))
-    # The final verdicts wait for every job's table, since they also rest on how many IDs recur.
-    provisional = with_verdicts(_label_columns(cohort).join(overlap))
-    to_score = np.delete(np.arange(len(cohort)), list(_unscored(provisional)))
-    refusal = None
-    try:
-        cohort = _screened(cohort, to_score, model)
-    except DataError as error:
-        refusal = error  # it forbids a score, but the predictions are still wanted
-    log_notices(cohort.notices)
-
-    predicted, scores = model.apply(cohort)
-    overlap = overlap[np.isin(cohort.rows, predicted.rows)].reset_index(drop=True)
-    parts = [
-        _label_columns(predicted),
-        scores,
-        overlap,
-        predicted.quality,
-        _users_columns(predicted),
-    ]
-    table = pd.concat(parts, axis="columns")
-    return Predicted(table, predicted, refusal)
-
-
 def score_predictions(
     model: Model,
     table: pd.DataFrame,
     exclusions: pd.DataFrame,
-    match: Sequence[str],
+    options: Analysis,
     notices: Sequence[Notice] = (),
 ) -> Results | None:
-    """`table` has been through `with_verdicts`. None unless two people or more can be scored."""
-    unscored = _unscored(table)
-    counts = _count_people(model, table, exclusions, unscored)
-    _log_overlap(counts)
-    if counts["n_scored"] < 2:
+    """`table` has been through `with_verdicts`. None unless two people or more can be scored.
+
+    Of the `options`, only `match` and `subgroups` are used.
+    """
+    reasons = unscored(table)
+    external = _count_people(model, table, exclusions, reasons)
+    _log_overlap(external)
+    if external["n_scored"] < 2:
         return None
-    cohort = exclude(_cohort_from(model, table, exclusions), unscored, quietly=True)
+    cohort = exclude(_cohort_from(model, table, exclusions), reasons, quietly=True)
     # Each job screened its own people. Those of several jobs have yet to be screened together.
-    cohort = _screened(cohort.noting(*notices), np.arange(len(cohort)), model)
+    cohort = screened(cohort.noting(*notices), np.arange(len(cohort)), model)
     cohort = replace(cohort, groups=Groups.find(cohort.labels, None, cohort.groups.column))
-    predictions = without_users_columns(table).iloc[cohort.rows].reset_index(drop=True)
-    predictions = predictions.assign(
-        method=model.method, repeat=1, fold=1, unit=cohort.groups.units, sample=predictions.index
+    analysis = Analysis(
+        target=model.target,
+        regress=not model.classes,
+        prevalence=model.prevalence,
+        subgroups=options.subgroups,
     )
-    target = model.training.record["target"]
-    analysis = Analysis(target=target, regress=not model.classes, prevalence=model.prevalence)
-    cohort = _matched(cohort, replace(analysis, match=match), model)
-    results = score(predictions, cohort, analysis, EXTERNAL, model.method)
-    results.summary["external"] = counts
-    if predictions["true"].nunique() < len(model.classes or ()):
+    cohort = _matched(cohort, replace(analysis, match=options.match), model)
+
+    scored = without_users_columns(table).iloc[cohort.rows].reset_index(drop=True)
+    scored = scored.assign(repeat=1, fold=1, unit=cohort.groups.units, sample=scored.index)
+    rows = _as_is_and_adapted(model, scored)
+    predictions = stacked(of_row.assign(method=name) for name, of_row in rows.items())
+    results = score(predictions, cohort, analysis, EXTERNAL, list(rows)[-1])
+    external["site_shifts"] = list(_site_shifts(model, rows[model.method], cohort))
+    results.summary["external"] = external
+    if scored["true"].nunique() < len(model.classes or ()):
         # With a class absent, these would leave out its errors and so flatter the model.
         results.metrics[results.metrics.filter(regex="balanced|^precision|^f1").columns] = np.nan
     return results
 
 
-def without_users_columns(table: pd.DataFrame) -> pd.DataFrame:
-    return table[[name for name in table.columns if not name.startswith((NUMBER, CATEGORY))]]
+def _as_is_and_adapted(model: Model, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The predictions by the name of their row in the results."""
+    unadapted = score_names(model, UNADAPTED)
+    if unadapted[0] not in table:
+        return {model.method: table}
+    adapted = table.drop(columns=unadapted)
+    scores = score_table(model, table[unadapted].to_numpy(float))
+    as_is = adapted.assign(**{str(name): values for name, values in scores.items()})
+    return {
+        model.method: as_is.drop(columns=[*INTERVAL, "adapted"]),
+        model.method + ADAPTED: adapted,
+    }
 
 
-def _label_columns(cohort: Cohort) -> pd.DataFrame:
-    labels = cohort.labels.rename(columns={"target": "true"})
-    return labels[[name for name in (*LABEL_COLUMNS, "true") if name in labels]]
-
-
-def _users_columns(cohort: Cohort) -> pd.DataFrame:
-    """Those that the scores may be matched on. A prefix keeps them apart, and says their type."""
-    columns = cohort.columns
-    return columns.rename(
-        columns=lambda name: (NUMBER if columns[name].dtype == float else CATEGORY) + name
-    )
+def _site_shifts(model: Model, as_is: pd.DataFrame, cohort: Cohort) -> Iterator[SiteShift]:
+    """Each class counts equally, since a model that fails to rank people moves them oppositely."""
+    held_out = model.held_out
+    if not held_out:
+        return
+    residuals = held_out.residuals(cohort.truth, as_is[score_names(model)].to_numpy(float))
+    unit = np.where(held_out.sd > 0, held_out.sd, 1)
+    levels = cohort.truth if model.classes else np.zeros(len(cohort))
+    is_reference = as_is.reindex(columns=["reference"])["reference"].eq(True)
+    for site, rows in as_is.groupby(site_names(as_is)):
+        keys = [levels[rows.index], rows["unit"].to_numpy()]
+        by_level = pd.DataFrame(residuals[rows.index] / unit).groupby(keys).mean().groupby(level=0)
+        shifts = by_level.mean().mean().to_numpy()
+        column = int(np.abs(shifts).argmax() if len(shifts) == 1 else shifts.argmax())
+        variances = by_level.var()[column].fillna(1).clip(lower=1) / by_level.size()
+        error = np.hypot(variances.sum() ** 0.5 / len(variances), (held_out.error / unit)[column])
+        shift: SiteShift = {
+            "site": str(site),
+            "n": rows["participant_id"].nunique(),
+            "shift": float(shifts[column]),
+            "error": float(error),
+            "n_reference": rows["participant_id"][is_reference].nunique(),
+        }
+        if model.classes:
+            shift["towards"] = model.classes[column if len(shifts) > 1 else int(shifts[0] > 0)]
+        yield shift
 
 
 def _matched(cohort: Cohort, analysis: Analysis, model: Model) -> Cohort:
@@ -231,51 +224,6 @@ def _matched(cohort: Cohort, analysis: Analysis, model: Model) -> Cohort:
     matching = matching_of(cohort, replace(analysis, covariates=covariates))
     matching.check(cohort.truth, np.arange(len(cohort)), analysis.target)
     return replace(cohort, matching=matching)
-
-
-def _unscored(table: pd.DataFrame) -> dict[int, Exclusion]:
-    """By row, why a prediction says nothing of how well the model works."""
-    optional = table.reindex(columns=["true", RELATED])
-    has_relative = optional[RELATED].eq(True).groupby(table["participant_id"]).transform("any")
-    reasons: dict[int, Exclusion] = {}
-    for applies, reason in (
-        (table["in_training"], IN_TRAINING),
-        (has_relative, RELATIVE),
-        (optional["true"].isna(), UNLABELLED),
-    ):
-        for row in np.flatnonzero(applies).tolist():
-            reasons.setdefault(row, reason)
-    return reasons
-
-
-def _screened(cohort: Cohort, rows: Indices, model: Model) -> Cohort:
-    """These rows face the checks that a study does. Their scans may be cut to one length."""
-    scored = cohort.subset(rows)
-    if not len(rows):
-        return cohort
-    if scored.atlases:
-        refuse_copies(scored.scans, scored.labels)
-    if scored.labels["target"].nunique() < 2:
-        return cohort
-    if scored.classes:
-        present = set(scored.labels["target"])
-        scored = replace(scored, classes=[name for name in scored.classes if name in present])
-    target = model.training.record["target"]
-    equalised = equalise(scored, target)
-    screen_confounds(equalised, target, _harmless_figures(model))
-    if equalised is scored:
-        return cohort
-    return cohort.with_samples_of(rows, equalised).noting(*equalised.notices)
-
-
-def _harmless_figures(model: Model) -> list[str]:
-    uses_plain_edges = all(
-        member.network.entry.name in UNSHAPED_BY_GAPS
-        and member.parameters["features"] == "edges"
-        and all(isinstance(f, Polynomial) and not f.curvature.any() for f in member.steps.rules)
-        for member in model.members
-    )
-    return ["missing-regions"] if uses_plain_edges else []
 
 
 def _cohort_from(model: Model, table: pd.DataFrame, exclusions: pd.DataFrame) -> Cohort:
@@ -306,25 +254,39 @@ def _cohort_from(model: Model, table: pd.DataFrame, exclusions: pd.DataFrame) ->
 
 
 def _count_people(
-    model: Model, table: pd.DataFrame, exclusions: pd.DataFrame, unscored: dict[int, Exclusion]
+    model: Model, table: pd.DataFrame, exclusions: pd.DataFrame, reasons: dict[int, Exclusion]
 ) -> ExternalSummary:
+    """Someone with several scans is counted by the one that went furthest."""
     ids = table["participant_id"]
+    scored = table.drop(table.index[list(reasons)])
+    counted = set(scored["participant_id"])
 
-    def left_out(reason: Exclusion) -> set[str]:
-        return {ids.iloc[row] for row, why in unscored.items() if why == reason}
+    def count_rest(people: "pd.Series[str] | list[str]") -> int:
+        new = set(people) - counted
+        counted.update(new)
+        return len(new)
 
-    scored = table.drop(table.index[list(unscored)])
-    return {
+    def left_out(reason: Exclusion) -> list[str]:
+        return [ids.iloc[row] for row, why in reasons.items() if why == reason]
+
+    is_unchosen = exclusions["kind"] == "not_chosen"
+    summary: ExternalSummary = {
         "model": "",  # its folder, which only the predict level knows
         "method": model.method,
-        "n_training": len(model.participants),
-        "n_same_id": scored["participant_id"][scored["id_in_training"]].nunique(),
-        "n_not_predicted": len(set(exclusions["participant_id"]) - set(ids)),
-        "n_in_training": len(left_out(IN_TRAINING)),
-        "n_related": len(left_out(RELATIVE)),
-        "n_unlabelled": len(left_out(UNLABELLED) - set(scored["participant_id"])),
-        "n_scored": scored["participant_id"].nunique(),
+        "n_training": model.sample["people"],
+        "overlap_checked": bool(table["in_training"].notna().all()),
+        "site_shifts": [],
+        "n_same_id": scored["participant_id"][scored["id_in_training"].eq(True)].nunique(),
+        "n_scored": len(counted),
+        "n_in_training": count_rest(left_out(IN_TRAINING)),
+        "n_related": count_rest(left_out(RELATIVE)),
+        "n_unlabelled": count_rest(left_out(UNLABELLED)),
+        "n_not_predicted": count_rest(exclusions["participant_id"][~is_unchosen]),
+        "n_not_chosen": count_rest(exclusions["participant_id"]),
     }
+    if model.accuracy:
+        summary["cross_validated"] = model.accuracy
+    return summary
 
 
 def _log_overlap(counts: ExternalSummary) -> None:
@@ -346,14 +308,3 @@ def _log_overlap(counts: ExternalSummary) -> None:
             "person. If they are, leave them out with --include.",
             counts["n_same_id"],
         )
-
-
-def _family_notices(model: Model, cohort: Cohort) -> list[Notice]:
-    families = model.training.record.get("families")
-    if not families or compares_families(model.training, cohort) or not cohort.is_labelled.any():
-        return []
-    text = (
-        "Relatives of training people cannot be left out of the scores: the new labels have no "
-        f"column '{families['column']}'."
-    )
-    return [Notice("families_unchecked", text, families["column"])]

@@ -12,12 +12,14 @@ from bids_app.networks.method import Networks
 from bids_app.outputs.analysis import SETTINGS, AnalysisFolder, Record
 from bids_app.outputs.files import json_bytes, plain
 from bids_app.outputs.formats import settings_file
+from bids_app.outputs.model import ADAPTED_MODEL
 from bids_app.outputs.results import Index, result_files
 from bids_app.records.arrays import Indices
 from bids_app.records.notice import Notice
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.files import report_files
+from bids_app.report.rows import ADAPTED
 from bids_app.report.terminal import serious_concerns, summary_text
 
 log = logging.getLogger(__name__)
@@ -84,12 +86,20 @@ class Evaluation:
         """The tables and models, by file name, and the index by which the tables are read back."""
         files, index = result_files(self.results)
         for method, model in self.models.items():
-            if model.why_unsavable:
-                log.warning("%s", model.why_unsavable)
-                continue
-            for name, data in model.files(analysis_name).items():
-                files[f"model-{method}/{name}"] = data
+            if "external" not in self.results.summary:
+                files |= model_files(model, f"model-{method}", analysis_name)
+            elif method.endswith(ADAPTED):
+                files |= model_files(model, ADAPTED_MODEL)
         return files, index
+
+
+def model_files(model: Model, folder: str, analysis_name: str = "") -> dict[str, bytes]:
+    """The model's folder and, beside it, the record of the people whom it saw last."""
+    if model.why_unsavable:
+        log.warning("%s", model.why_unsavable)
+        return {}
+    files = {f"{folder}/{name}": data for name, data in model.files(analysis_name).items()}
+    return files | dict(people.file for people in model.people[-1:])
 
 
 def log_concerns(evaluation: Evaluation) -> None:

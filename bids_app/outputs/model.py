@@ -13,8 +13,12 @@ from bids_app.records.arrays import AnyArray
 from bids_app.records.model import ModelFacts
 from bids_app.records.provenance import InputRecord, SignalRecord
 
-FORMAT_VERSION = 3  # `Model.restore` migrates the earlier ones
-DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+FORMAT_VERSION = 3  # `TrainedModel.restore` migrates the earlier ones
+DESCRIPTION = "model.json"
+ARRAYS = "arrays.npz"
+ADAPTED_MODEL = "model-adapted"  # the folder of one, among predictions
+CARD = "card.txt"  # for people to read. It is not read back, so they may add to it.
+PERSONAL_KEYS = ("runs", "families", "files")  # of a TrainingRecord, in formats 1 and 2 alone
 
 
 class TrainingAtlas(TypedDict):
@@ -47,7 +51,7 @@ class TrainingRecord(TypedDict):
     tasks: list[str]
     atlas: TrainingAtlas
     other_atlases: NotRequired[list[TrainingAtlas]]  # of an ensemble
-    runs: list[str]  # a hash of each
+    runs: NotRequired[list[str]]  # a hash of each
     families: NotRequired[Families | None]
     files: NotRequired[dict[str, tuple[str, str]]]  # for each person, one file and its checksum
 

@@ -72,7 +72,8 @@ class PredictionFolder:
         """`usual` stands in for the options that an earlier version did not have."""
         for person, sidecar in self.sidecars().items():
             before = {**usual, **sidecar.get("Settings", settings)}
-            if before["model"] != settings["model"] or (person in people and before != settings):
+            is_other_model = any(before.get(k) != settings.get(k) for k in ("model", "reference"))
+            if is_other_model or (person in people and before != settings):
                 raise UsageError(
                     f"{self.path} holds predictions for {person} from another model, input or "
                     "settings. Give another --analysis-name, or --overwrite to replace them."
@@ -113,6 +114,7 @@ class PredictionFolder:
         """Delete these people's files, and the tables that count them."""
         if people:
             own_files = [f"{person}_{kind}.*" for person in people for kind in KINDS]
+            own_files += [f"{person}.html" for person in people]
             write({}, self._matching([*own_files, *(f"{kind}.tsv" for kind in KINDS), *SCORED]))
 
     def write_person(
@@ -122,10 +124,12 @@ class PredictionFolder:
         paths = [self.path / f"{person}_{kind}.tsv" for kind in KINDS]
         files = {p: frame_bytes(rows) for p, rows in zip(paths, tables, strict=True) if len(rows)}
         files[next(iter(files)).with_suffix(".json")] = json_bytes(sidecar)
-        write(
-            files,
-            [p for path in paths for p in (path, path.with_suffix(".json")) if p not in files],
-        )
+        obsolete = [
+            p for path in paths for p in (path, path.with_suffix(".json")) if p not in files
+        ]
+        if not intact(paths[0], checksum(files.get(paths[0], b""))):
+            obsolete.append(self.path / f"{person}.html")  # it shows another prediction
+        write(files, obsolete)
 
     def gather(self, kind: str, people: Iterable[str], text: Sequence[str] = ()) -> pd.DataFrame:
         """These people's rows. Files with the same columns are parsed as one, which is quicker."""

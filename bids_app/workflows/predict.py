@@ -4,15 +4,24 @@ import logging
 
 import pandas as pd
 
-from bids_app.errors import DataError, NoInput
-from bids_app.evaluation.external import Predicted, new_labels, predict_study
+from bids_app.errors import DataError, NoInput, UsageError
+from bids_app.evaluation.model import Model
+from bids_app.evaluation.outcome import model_files
+from bids_app.evaluation.prediction.adaptation import check_adaptable, meeting
+from bids_app.evaluation.prediction.new_data import NO_TARGET, new_labels
+from bids_app.evaluation.prediction.overlap import UNCHECKED, with_verdicts
+from bids_app.evaluation.prediction.pages import person_pages
+from bids_app.evaluation.prediction.predict import NOT_ADAPTED, Predicted, predict_study
 from bids_app.outputs.dataset import describe_dataset
-from bids_app.outputs.files import plain
+from bids_app.outputs.files import plain, write
+from bids_app.outputs.model import ADAPTED_MODEL
 from bids_app.outputs.names import short_hash, slug
 from bids_app.outputs.predictions import PredictionFolder, PredictionSidecar
 from bids_app.records.exclusions import COLUMNS
+from bids_app.records.notice import log_notices
+from bids_app.records.provenance import software_and_date
 from bids_app.workflows.exclusions import exit_code
-from bids_app.workflows.settings import DEFAULTS, Options, Settings
+from bids_app.workflows.settings import DEFAULTS, Options, Running, Settings
 from bids_app.workflows.stages.assemble import assemble_study, unread_study
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import Inventory
@@ -24,6 +33,8 @@ from bids_app.workflows.validation import gather_and_score
 log = logging.getLogger(__name__)
 
 DESCRIBING = ("selection", "signal", "labels")  # the parts of the settings that are not the model's
+MOST_PAGES = 20  # people, unless --person-pages is given
+LAST_WORDS = (NO_TARGET, UNCHECKED, NOT_ADAPTED)  # notices that come after the results, to be seen
 
 
 def run(settings: Settings) -> int:
@@ -31,14 +42,21 @@ def run(settings: Settings) -> int:
     settings = training.settle(settings)
     folder, identity = _destination(settings, training)
     if running.reports_only:
+        if running.person_pages:
+            message = "--person-pages needs the scans. Leave out --reports-only."
+            raise UsageError(message, option="person_pages")
         if not folder.sidecars():
             raise NoInput(f"{folder.path} holds no predictions. Leave out --reports-only.")
         gather_and_score(folder, training, running)
         return 0
 
     inventory = training.find(settings)
-    need_labels = bool(settings.typed & {"target", "classes"})
-    labels = new_labels(training.model, unread_study(inventory, settings), need_labels=need_labels)
+    model, reference = training.model, running.reference or None
+    need_labels = bool(reference or settings.typed & {"target", "classes", "subgroups"})
+    labels = new_labels(model, unread_study(inventory, settings), need_labels=need_labels)
+    if reference:  # its mistakes are found before any image is read
+        check_adaptable(model)
+        meeting(reference, model, labels, settings.analysis.target)
     if "target" in labels.table:
         prepare_report(running)
     plans = training.plan(inventory, settings)
@@ -54,21 +72,44 @@ def run(settings: Settings) -> int:
         log.info("The limits are the model's: to change one, train it again at the group level.")
     study = assemble_study(usable, settings)
     try:
-        predicted = predict_study(training.model, study, need_labels=need_labels)
+        predicted = predict_study(model, study, reference=reference, need_labels=need_labels)
     except DataError as refusal:
-        raise DataError(f"{settings.input_dir}: {refusal}", kind=refusal.kind) from None
+        message = f"{settings.input_dir}: {refusal}"
+        raise DataError(message, kind=refusal.kind, option=refusal.option) from None
+    notices = predicted.cohort.notices
+    log_notices(notice for notice in notices if notice.kind not in LAST_WORDS)
     _write(folder, usable, predicted, training, settings, identity)
+    pages = _write_pages(folder, predicted, running)
     gather_and_score(folder, training, running)
-    if predicted.table.empty:  # other jobs' predictions are in the folder
-        reason = predicted.cohort.exclusions["reason"].iloc[-1]
-        raise DataError(f"No scan could be predicted. The last: {reason}")
+    predicted.require_some()  # the folder may hold only other jobs' predictions
+    if predicted.model is not model:
+        print(f"Adapted model, for later scans: {folder.path / ADAPTED_MODEL}")
+    print(pages, end="", flush=True)
+    log_notices((notice for notice in notices if notice.kind in LAST_WORDS), logging.WARNING)
     return exit_code(usable.left_out)
+
+
+def _write_pages(folder: PredictionFolder, predicted: Predicted[Model], running: Running) -> str:
+    """Gives a line that says where they are, or how to get them."""
+    people = predicted.table["participant_id"].unique()
+    if not len(people) or (running.no_reports and not running.person_pages):
+        return ""
+    if len(people) > MOST_PAGES and not running.person_pages:
+        return "For a page on each person, add --person-pages.\n"
+    table = with_verdicts(predicted.table)
+    for pages in person_pages(predicted.model, table, predicted.cohort, software_and_date()):
+        write({folder.path / name: page for name, page in pages.items()})
+    if len(people) == 1:
+        return f"Page: {folder.path / people[0]}.html\n"
+    return f"A page for each person: {folder.path / 'sub-*.html'}\n"
 
 
 def _destination(settings: Settings, training: Training) -> tuple[PredictionFolder, Options]:
     """The folder, which jobs for different people share, and the settings that define it."""
     options = settings.options(DESCRIBING) | {"participant_label": None}
     options["prevalence"] = settings.analysis.prevalence
+    if conditions := settings.running.reference:  # other people would give another adaptation
+        options["reference"] = {"conditions": conditions, "among": settings.selection.participants}
     identity = plain({"model": training.tag, "input_dir": settings.input_dir, **options})
     default_name = (
         f"{slug(training.record['target'])}-{training.model.method}-{short_hash(identity)}"
@@ -87,7 +128,7 @@ def _check_replaceable(folder: PredictionFolder, inventory: Inventory, identity:
 def _write(
     folder: PredictionFolder,
     usable: UsableRuns,
-    predicted: Predicted,
+    predicted: Predicted[Model],
     training: Training,
     settings: Settings,
     identity: Options,
@@ -95,6 +136,7 @@ def _write(
     """Each person gets files of their own, so that jobs can write side by side."""
     describe_dataset(settings.output_dir, settings.input_dir)
     about = usable.provenance(settings.command)
+    about["labels"] = predicted.cohort.labels_record
     about["notices"] = [*about["notices"], *(notice.text for notice in predicted.cohort.notices)]
     sidecar: PredictionSidecar = {
         "Model": training.folder,
@@ -126,9 +168,12 @@ def _write(
         folder.remove(gone)
         for person in sorted(people):
             folder.write_person(person, new_tables[person], sidecar)
+        if predicted.model is not training.model:
+            files = model_files(predicted.model, ADAPTED_MODEL)
+            write({folder.path / name: data for name, data in files.items()})
 
 
-def _exclusions(predicted: Predicted, inventory: Inventory) -> pd.DataFrame:
+def _exclusions(predicted: Predicted[Model], inventory: Inventory) -> pd.DataFrame:
     """With each person's ID as the user spelt it."""
     assert inventory.labels
     spellings = dict(inventory.labels.table[["participant_id", "source_id"]].to_numpy())

@@ -9,7 +9,8 @@ from typing import Self
 from bids_app.atlases.catalogue import ATLASES
 from bids_app.errors import UsageError, UserError, flag
 from bids_app.evaluation.model import Model
-from bids_app.evaluation.models.training_data import REUSED_COLUMNS
+from bids_app.evaluation.models.training_data import REUSED_COLUMNS, shareable
+from bids_app.evaluation.prediction.new_data import needs_site
 from bids_app.formats.tables import Table
 from bids_app.inputs import label_source
 from bids_app.outputs.files import plain
@@ -24,9 +25,9 @@ log = logging.getLogger(__name__)
 # These describe the new data, not the way that they are treated.
 OF_THE_DATA = (
     *("tr", "random_seed", "prevalence", "target", "include", "classes", "na_values"),
-    *("site_column", "motion_column", "group_column", "keep_faulty", "match"),
+    *("site_column", "motion_column", "group_column", "keep_faulty", "match", "subgroups"),
 )
-GROUP_ONLY = ("test_set", "subgroups", "clinical_predictors")
+GROUP_ONLY = ("test_set", "clinical_predictors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ class Training:
         given = settings.options(["signal", "exclusion", "regions", "analysis"])
         for name in sorted(settings.typed & given.keys() - {*OF_THE_DATA, *GROUP_ONLY}):
             value = resolved.get(name, trained.get(name))
-            if plain(given[name]) not in (value, trained.get(name)):
+            if shareable({name: given[name]}).get(name) not in (value, trained.get(name)):
                 raise UsageError(
                     f"{as_typed({name: given[name]})} contradicts the model, which was trained "
                     f"with {as_typed({name: value})}. Leave it out: predict takes every processing "
@@ -103,7 +104,9 @@ class Training:
         """A new table is read as the training one was, unless the user says otherwise."""
         model, table = self.model, self._new_table(settings)
         as_in_training = model.training.label_options(
-            lambda name: table and table.find(name), model.covariates, bool(model.sites)
+            lambda name: table and table.find(name),
+            model.covariates,
+            needs_site(model, adapting=bool(settings.running.reference)),
         )
         if model.covariates:
             log.info("The model needs each person's %s.", " and ".join(model.covariates))
@@ -114,7 +117,8 @@ class Training:
         """It is read only if training named columns that it may have too."""
         trained = self.record["options"]
         named = {name: trained[name] for name in REUSED_COLUMNS if trained.get(name)}
-        path = label_source.locate(settings.input_dir, settings.labels) if named else None
+        is_needed = named or trained.get("subgroups")
+        path = label_source.locate(settings.input_dir, settings.labels) if is_needed else None
         table = label_source.read_source(path, settings.adopting(named).labels) if path else None
         return table if isinstance(table, Table) else None
 

@@ -1,26 +1,30 @@
 """Everyone's predictions as one table and, where their labels are known, how good they were."""
 
+import logging
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
 from bids_app.errors import DataError
-from bids_app.evaluation.external import score_predictions, without_users_columns
-from bids_app.evaluation.models.overlap import with_verdicts
+from bids_app.evaluation.analysis import Analysis
+from bids_app.evaluation.external import score_predictions
+from bids_app.evaluation.prediction.overlap import with_verdicts
+from bids_app.evaluation.prediction.predict import without_users_columns
+from bids_app.evaluation.prediction.shift import shift_notices, with_shift_verdicts
 from bids_app.outputs.predictions import KINDS, PredictionFolder, PredictionSidecar
 from bids_app.outputs.results import frame_bytes, result_files
 from bids_app.parallel import run_prepared
 from bids_app.records.exclusions import COLUMNS
-from bids_app.records.notice import log_result
+from bids_app.records.notice import log_notices, log_result
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
 from bids_app.report.files import REPORT, methods_file, report_files
+from bids_app.report.prediction_summary import prediction_summary
 from bids_app.report.terminal import summary_text
 from bids_app.workflows.settings import Running
 from bids_app.workflows.training import Training
 
-ROWS_SHOWN = 40
-SHOWN = ["participant_id", "session_id", "task", "true", "predicted", "probability", "score"]
 FOR_SCORING_ONLY = ["most_like_namesake", "processing"]  # columns that each person's file keeps
 
 
@@ -43,7 +47,9 @@ def gather_and_score(folder: PredictionFolder, training: Training, running: Runn
     if predictions.empty:
         last = f" The last: {exclusions['reason'].iloc[-1]}" if len(exclusions) else ""
         raise DataError(f"No scan in {folder.path} has a prediction.{last}")
-    _print_predictions(shown, training)
+    n_refused = int((exclusions["kind"] != "not_chosen").sum())
+    print(f"\n{prediction_summary(shown, n_refused, training.model.classes or [])}", flush=True)
+    log_notices(shift_notices(training.model, predictions), logging.WARNING)
 
     results = _score(folder, predictions, exclusions, sidecars, training)
     if results:
@@ -67,7 +73,9 @@ def _gather(
     exclusions = exclusions.reindex(columns=[*COLUMNS, "source_id"])
     # Earlier versions gave no cause.
     exclusions["cause"] = exclusions["cause"].astype(object).fillna(exclusions["reason"])
-    return with_verdicts(predictions) if len(predictions) else predictions, exclusions
+    if len(predictions):
+        predictions = with_shift_verdicts(training.model, with_verdicts(predictions))
+    return predictions, exclusions
 
 
 def _score(
@@ -81,9 +89,9 @@ def _score(
         for sidecar in sidecars.values():
             if refusal := sidecar.get("NotScored"):
                 raise DataError(refusal, kind="confounded")
-        match = [*sidecars.values()][-1]["Settings"].get("match", ["none"])
-        assert isinstance(match, list)
-        results = score_predictions(training.model, predictions, exclusions, match)
+        saved: Mapping[str, Any] = [*sidecars.values()][-1]["Settings"]
+        options = Analysis(match=saved.get("match", ["none"]), subgroups=saved.get("subgroups", ()))
+        results = score_predictions(training.model, predictions, exclusions, options)
     except DataError as refusal:
         message = f"The predictions in {folder.path} cannot be scored. {refusal}"
         raise DataError(message, kind=refusal.kind) from None
@@ -111,14 +119,3 @@ def _score_files(results: Results, about: Provenance, running: Running) -> dict[
     for name, data in report_files(results, about, running.figure_formats).items():
         files[name.replace("figures/", "figures/validation_")] = data
     return files
-
-
-def _print_predictions(predictions: pd.DataFrame, training: Training) -> None:
-    columns = [name for name in SHOWN if training.model.classes or name != "score"]
-    shown = predictions.reindex(columns=[*columns, "in_training"]).dropna(axis=1, how="all")
-    text = shown.to_string(
-        index=False, na_rep="n/a", float_format="{:.3f}".format, max_rows=ROWS_SHOWN
-    )
-    print(f"\n{text}")
-    if positive := training.record.get("positive_class"):
-        print(f"The positive class is {positive}.")

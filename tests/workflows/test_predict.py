@@ -88,6 +88,7 @@ def image_model(images, tmp_path_factory):
     options = ("--atlas", atlas, "--denoise", "minimal", "--band-pass", 0.01, 0.1)
     fbnclass(images, folder / "out", "group", *QUICK, *options, "--select", "none")
     atlas.unlink()
+    shutil.copy(only(folder, "out/group/*/people-*.npz"), folder)
     return shutil.move(only(folder, "out/group/*/model-pc"), folder / "model"), folder / "out"
 
 
@@ -98,7 +99,7 @@ def test_images_are_treated_as_the_models_were(image_model, two_people, out):
     found = predictions(out)
     assert found["scan_in_training"].all()  # so the series came out the very same
     assert {"score_control", "score_patient", "mean_fd", "dof"} <= set(found)
-    assert "The positive class is patient." in printed and not list(out.glob("sub-*"))
+    assert "Scored 2 scans." in printed and not list(out.glob("sub-*"))
 
     from_series = out.with_name("from_series")
     fbnclass(trained, from_series, "predict", "--model", model, "--participant-label", "001", "002")

@@ -158,7 +158,7 @@ def test_the_table_and_scores_follow_the_input(model, tmp_path):
     folder = predict(data, model)[1]
     next(data.glob("*.txt")).unlink()
     (data / "participants.tsv").unlink()
-    assert "not scored" in predict(data, model)[0].log
+    assert "Scored 7 scans." in predict(data, model)[0].printed
     assert len(table(folder / "predictions.tsv")) == 7 and not (folder / "metrics.tsv").exists()
 
     first = (folder / "predictions.tsv").read_text()

@@ -1,13 +1,60 @@
 """How much a network resembles a mean network. Each is a row of edges, with NaN where missing."""
 
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from bids_app.evaluation.cohort.likeness import MAD_TO_SD
-from bids_app.records.arrays import Floats
+from bids_app.records.arrays import Floats, Indices, Mask
 
 WEAKEST_MEDIAN = 0.15  # below this the scans share too little for any to be called unlike the rest
 SHARE_OF_MEDIAN = 0.3  # sound scans reach over half of the median, and noise under a tenth
 FEWEST_SDS = 5
+NO_LIMIT = -1.0
+# Neighbouring regions of an atlas are alike, so a network that is reversed or off by one region
+# keeps up to half of the median typicality. It is known by the gain from putting it back in order.
+SUSPECT_SHARE = 0.6
+REORDERED_GAIN = 1.5
+REORDERINGS: dict[str, Callable[[Indices], Indices]] = {
+    "in reverse order": np.flip,
+    "one column too late": lambda regions: np.roll(regions, -1),
+    "one column too early": lambda regions: np.roll(regions, 1),
+}
+
+
+class Typicality(NamedTuple):
+    """A cohort's mean network, and how well its own scans correlate with it."""
+
+    mean_edges: Floats
+    median: float
+    limit: float  # below it, a network is unlike the cohort's
+    suspect_limit: float  # below it, its regions may be out of order
+
+    @classmethod
+    def within(cls, edges: Floats) -> tuple[Self, Floats]:
+        """With each network's correlation with the mean of the others."""
+        r, mean_edges = typicality_within(edges)
+        n_edges = max(int(np.isfinite(mean_edges).sum()), 1)
+        limit = max(lowest_typicality(r, n_edges), NO_LIMIT)
+        suspect_limit = max(lowest_typicality(r, n_edges, SUSPECT_SHARE), NO_LIMIT)
+        return cls(mean_edges, float(np.median(r)), limit, suspect_limit), r
+
+    def is_unlike(self, r: Floats, relative_lengths: Floats) -> Mask:
+        """A run that is shorter than usual has a noisy network, so less is asked of it."""
+        if self.limit == NO_LIMIT:
+            return np.zeros(len(r), bool)
+        return np.asarray(r < self.limit * np.sqrt(np.minimum(relative_lengths, 1)))
+
+    def slip_in_order(self, network: Floats, r: float) -> tuple[str, float] | None:
+        """What seems wrong with its regions' order, and its typicality once that is undone."""
+        first, second = np.triu_indices(len(network), 1)
+        for name, undo in REORDERINGS.items():
+            regions = undo(np.arange(len(network)))
+            reordered_r = _correlation(network[regions[first], regions[second]], self.mean_edges)
+            if reordered_r > max(REORDERED_GAIN * r, SUSPECT_SHARE * self.median):
+                return name, reordered_r
+        return None
 
 
 def typicality(edges: Floats, mean_edges: Floats) -> Floats:

@@ -53,16 +53,33 @@ class Member:
             parts.append(getattr(self.network, "transformer", self.network))
         return list(dict.fromkeys(map(describe_part, parts)))
 
+    @property
+    def holds_scans(self) -> bool:
+        """Whether it keeps each training scan's network, to which `ssgsr` links a new one."""
+        return self.network.entry.name == "ssgsr"
+
     def weighted(self, factor: float) -> Self:
         return replace(self, threshold=self.threshold._replace(gain=self.threshold.gain * factor))
 
     def scores(self, sample: Sample, nuisance: Nuisance) -> Floats:
-        """1 x columns of scores, cut at 0."""
+        """1 x columns of scores, cut at 0. They are averaged over the rows of `nuisance`."""
+        features, _ = self._features(sample, nuisance)
+        return self.threshold.apply(self.steps.scores(features, nuisance).mean(0, keepdims=True))
+
+    def standardised(self, sample: Sample, nuisance: Nuisance) -> tuple[Floats, int]:
+        """The selected features as the classifier gets them, and the network's number of nodes."""
+        features, n_nodes = self._features(sample, nuisance)
+        steps = self.steps
+        if steps.adjustment:
+            features = steps.adjustment.apply(features, *nuisance)
+        return (features[:, steps.features].mean(axis=0) - steps.mean) * steps.scale, n_nodes
+
+    def _features(self, sample: Sample, nuisance: Nuisance) -> tuple[Floats, int]:
         if sample.n_dropped != self.dropped.sum():
             sample = sample.without(self.dropped)
         network = self.network.transform([sample])
         features = extract(network, str(self.parameters["features"]), self.mean_network)
-        return self.threshold.apply(self.steps.scores(features, nuisance))
+        return features.repeat(len(nuisance.covariates), axis=0), network.shape[1]
 
     def state(self) -> tuple[MemberFacts, Arrays]:
         arguments = {k: v for k, v in self.network.get_params().items() if v is not None}

@@ -1,9 +1,7 @@
-"""What a scan is recognised by later: hashes find the same scan, and a sketch the same person."""
+"""What the same scan is recognised by, and what models of format 2 recognise a person by."""
 
-from collections.abc import Sequence
 from functools import cache
 from hashlib import shake_128
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,24 +13,12 @@ from bids_app.records.sample import Sample
 SKETCH_SIZE = 4096
 
 
-class Traces(NamedTuple):
-    hashes: list[str]  # one for each run
-    sketch: Floats
-
-
-def traces_of(sample: Sample) -> Traces:
+def run_hashes(sample: Sample) -> list[str]:
     runs = (np.nan_to_num(run.astype(np.float32), copy=False).tobytes() for run in sample.runs)
-    return Traces([checksum(run)[:16] for run in runs], _sketch(sample))
+    return [checksum(run)[:16] for run in runs]
 
 
-def sketch_arrays(sketches: Sequence[Floats], people: Sequence[str]) -> dict[str, AnyArray]:
-    """For a saved model. Only signs are kept, so no one's network can be read from them."""
-    mean = np.mean(sketches, axis=0)
-    signs = np.packbits(np.array(sketches) > mean, axis=1)
-    return {"seen.mean": mean, "seen.signs": signs, "seen.people": np.array(people, str)}
-
-
-def _sketch(sample: Sample) -> Floats:
+def sketch(sample: Sample) -> Floats:
     """The standardised edges, summed with random signs into at most SKETCH_SIZE numbers."""
     if isinstance(sample, Matrix):
         network = np.mean(sample.runs, axis=0)

@@ -1,32 +1,33 @@
-"""What a model remembers of its training: how the data were treated, and who was in them."""
+"""How a model's training data were treated. Nothing here says who was in them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, Self
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, cast
 
 from bids_app.evaluation.cohort.cohort import Cohort
-from bids_app.evaluation.models.traces import sketch_arrays, traces_of
 from bids_app.evaluation.study import Study
 from bids_app.formats.tables import fold
-from bids_app.labels.families import LARGEST_FAMILY
-from bids_app.outputs.model import Families, TrainingRecord
-from bids_app.parallel import run_tasks
-from bids_app.records.arrays import AnyArray
+from bids_app.outputs.files import plain
+from bids_app.outputs.model import PERSONAL_KEYS, SavedModel, TrainingRecord
 
 # Columns of the training table that serve the same end in a new table, if it has them.
 REUSED_COLUMNS = [f"{name}_column" for name in ("id", "participant", "motion", "site", "group")]
+# These options may name people, or say where their data are.
+PRIVATE_OPTIONS = (
+    *("participant_label", "include", "test_set", "label_pattern"),
+    *("labels", "bids_filter_file"),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     record: TrainingRecord
-    sketches: Mapping[str, AnyArray] = field(default_factory=dict)
     atlas_files: Mapping[str, bytes] = field(default_factory=dict)  # of the user's own atlases
 
     @classmethod
     def of(cls, study: Study, people: Cohort, atlases: Sequence[str]) -> Self:
-        """`people` are those who trained a model of these atlases. Nothing here identifies them."""
+        """`people` are those who trained a model of these atlases."""
         origin = study.origin
         source = origin.about["input"].copy()
         source.pop("path", None)
@@ -36,17 +37,23 @@ class TrainingData:
             "analysis": "",
             "target": study.analysis.target,
             "positive_class": classes[1] if len(classes) == 2 else None,
-            "options": study.options,
+            "options": shareable(study.options),
             "input": source,
             "ready_made": origin.came_denoised,
             "denoising": origin.about.get("signal", {}),
             "tasks": sorted(set(people.labels["task"].dropna())),
             "atlas": first,
             "other_atlases": others,
-            "runs": [],
         }
         files = {k: v for name in atlases for k, v in study.atlases[name].files.items()}
-        return cls(record, atlas_files=files)
+        return cls(record, files)
+
+    @classmethod
+    def inside(cls, saved: SavedModel) -> Self:
+        """Without what formats 1 and 2 held of people, so that it is safe to save again."""
+        record = {key: value for key, value in saved.training.items() if key not in PERSONAL_KEYS}
+        record["options"] = shareable(saved.training["options"])
+        return cls(cast(TrainingRecord, record), saved.attachments)
 
     @classmethod
     def unknown(cls, n_regions: int, ready_made: bool) -> Self:
@@ -58,48 +65,34 @@ class TrainingData:
             "ready_made": True,
             "tasks": [],
             "atlas": {"name": f"ROI{n_regions}"},
-            "runs": [],
         }
         return cls(record)
 
-    def with_people(self, study: Study, people: Cohort) -> Self:
-        """With what these people's scans, files and families can be recognised by."""
-        samples = study.atlases[self.record["atlas"]["name"]].samples
-        traces = list(run_tasks(traces_of, ((samples[row],) for row in people.rows)))
-        ids = list(people.labels["participant_id"])
-        record = self.record.copy()
-        record["runs"] = sorted(chain.from_iterable(each.hashes for each in traces))
-        record["families"] = _families(people)
-        if files := study.origin.first_files:
-            record["files"] = {person: files[r] for person, r in zip(ids, people.rows, strict=True)}
-        sketches = sketch_arrays([each.sketch for each in traces], ids)
-        return replace(self, record=record, sketches=sketches)
-
     def label_options(
-        self, has_column: Callable[[str], object], covariates: Sequence[str], harmonised: bool
+        self, has_column: Callable[[str], object], covariates: Sequence[str], needs_site: bool
     ) -> dict[str, Any]:
         """The options by which a new table is read as the training one was."""
         trained = self.record["options"]
+        subgroups = cast(Sequence[str], trained.get("subgroups", ()))
         options = {
             "target": self.record["target"],
             "na_values": trained.get("na_values", ()),
             "covariates": covariates,
+            "subgroups": [name for name in subgroups if has_column(name)],
         }
         for name in REUSED_COLUMNS:
             if trained.get(name) and has_column(str(trained[name])):
                 options[name] = trained[name]
         site = str(trained.get("site_column") or "")
-        if site and (harmonised or fold(site) in map(fold, covariates)):
-            options["site_column"] = site  # the model needs it, so its absence must be refused
+        if site and (needs_site or fold(site) in map(fold, covariates)):
+            options["site_column"] = site  # so that its absence is refused
         return options
 
 
-def _families(people: Cohort) -> Families | None:
-    """Groups as large as a site's or a scanner's are no relatives."""
-    column = people.groups.column
-    if not column:
-        return None
-    sizes = people.labels.groupby("group_id")["participant_id"].nunique()
-    if sizes.median() > LARGEST_FAMILY:
-        return None
-    return {"column": column, "ids": list(sizes.index)}
+def shareable(options: Mapping[str, object]) -> dict[str, object]:
+    """Without the private options, and with files known by their names alone."""
+    kept: dict[str, Any] = plain({k: v for k, v in options.items() if k not in PRIVATE_OPTIONS})
+    for name in kept.keys() & {"atlas", "region_names"}:
+        value = kept[name]
+        kept[name] = [Path(v).name for v in value] if isinstance(value, list) else Path(value).name
+    return kept

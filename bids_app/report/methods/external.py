@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bids_app.report import transfer
 from bids_app.report.findings import Findings
 from bids_app.report.words import counted
 
@@ -13,11 +14,22 @@ def sentences(findings: Findings) -> Iterator[str]:
         f"{counted(external['n_training'], 'participant')}, was applied to each new scan without "
         "refitting or recalibration."
     )
+    if transfer.is_adapted(findings):
+        n_reference = sum(site["n_reference"] for site in external["site_shifts"])
+        yield (
+            f"It was then adapted to each site from local reference participants (n = "
+            f"{n_reference:,}): their mean difference from the held-out scores of training "
+            "participants with the same label was subtracted from the site's scores. Each "
+            "reference participant was scored with the adaptation from the others."
+        )
     relatives = f", as were their relatives (n = {n:,})" if (n := external["n_related"]) else ""
-    yield (
-        "Participants who had been in the training set were identified from their scans and "
-        f"excluded (n = {external['n_in_training']:,}){relatives}."
-    )
+    if external["overlap_checked"]:
+        yield (
+            "Participants who had been in the training set were identified from their scans and "
+            f"excluded (n = {external['n_in_training']:,}){relatives}."
+        )
+    else:
+        yield "Overlap with the training sample could not be checked."
     units = "groups of related scans" if "groups" in summary else "participants"
     yield (
         f"The metrics are based on {counted(external['n_scored'], 'participant')}, with 95% "

@@ -1,0 +1,45 @@
+"""What a reader is told of a model, and of one scan that it predicted."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bids_app.records.arrays import Floats
+from bids_app.records.model import Accuracy, TrainingSample
+from bids_app.records.provenance import InputRecord, SignalRecord
+
+UNNAMED_SITE = ""  # where the labels give none
+QUANTILES = tuple(percent / 100 for percent in range(5, 100, 5))
+
+
+@dataclass(frozen=True)
+class Card:
+    method: str
+    analysis: str  # the name of the one that trained it, if it was saved
+    target: str
+    classes: list[str]  # none for a number; of two, the positive one is last
+    prevalence: float | None
+    sample: TrainingSample
+    accuracy: Accuracy | None
+    input: InputRecord
+    takes_networks: bool
+    denoising: SignalRecord
+    tasks: list[str]
+    atlases: dict[str, int]  # each one's number of regions
+    covariates: list[str]
+    is_harmonised: bool
+    adapted_sites: dict[str, int]  # each one's number of reference people
+    holds_scans: bool  # whether each training scan's network is part of the model
+
+
+class ScanFindings(NamedTuple):
+    row: "pd.Series[Any]"  # of the table of predictions
+    n_reference: int  # the people from whom the model was adapted to its site, if it was
+    # Classes x QUANTILES: the held-out scores of the training people, in this scan's `score`
+    # column. For a number, one row of their targets.
+    training_quantiles: Floats | None
+    usual_typicality: float
+    # Columns: kind, region_1, region_2, deviation (in SDs) and contribution. The largest come
+    # first. None if the model is not a sum over its features.
+    contributions: pd.DataFrame | None
