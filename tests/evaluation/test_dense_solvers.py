@@ -36,7 +36,9 @@ def cohort(n_covariates, width=200):
 
 
 def fit(data, targets):
-    ((scores,),) = dense(data, Schedule([TRAINING]), targets.T[None], lambda _: None)
+    """Of `TRAINING`, which is solved beside another training set."""
+    everyone = TrainingSet(np.arange(PEOPLE), np.arange(0), np.arange(PEOPLE) % 2)
+    _, (scores,) = dense(data, Schedule([everyone, TRAINING]), targets.T[None], lambda _: None)
     return scores
 
 
@@ -94,9 +96,9 @@ def test_every_shift_is_solved_even_beside_a_target_of_zeros():
     root = random.normal(size=(40, 25))
     matrix = root @ root.T
     targets = random.normal(size=(3, 40)) * [[1], [0], [1e6]]
-    shifts = np.array([30, 0.5, 2])
+    shifts = np.array([30, 2, 0.5])
     expected = [np.linalg.solve(matrix + shift * np.eye(40), targets.T).T for shift in shifts]
-    errors = solve_shifted(lambda x: x @ matrix, targets, shifts) - expected
+    errors = solve_shifted(lambda x: x @ matrix, targets, shifts[:, None, None]) - expected
     assert (np.linalg.norm(errors, axis=2) <= 1e-4 * np.linalg.norm(expected, axis=2)).all()
 
 

@@ -61,7 +61,7 @@ class Dense(Step):
 
         n_fits = work.sets * (1 + work.inner) * n_targets
         if is_quicker_to_iterate(n, n_fits / work.draws / n_kernels):
-            solving = n_fits * n * (2e-9 * n + 3e-6)
+            solving = n_fits * n * (3e-9 * n + 1e-6)
             solver_memory = 12 * n**2
         else:
             inverses = n_kernels * n**2 * (1.5e-10 * n + 7e-8)

@@ -15,6 +15,8 @@ errors of each inner fold. The code works with penalty * G, whose eigenvalues li
 That multiplies the duals by the penalty, and leaves the errors as they are.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bids_app.evaluation.steps.kernel import Kernel
@@ -28,9 +30,12 @@ JITTER = 1e-11
 SMALL_BLOCK = 64  # Up to this size, calling LAPACK takes longer than solving.
 
 
-def closed_form(linear_kernel: Kernel, problem: RidgeProblem, y: Floats) -> RidgePath:
-    """`y` is all samples x targets, and 0 for the samples that are held out."""
-    inverses = linear_kernel.inverses(problem.penalties)
+def closed_form(linear_kernel: Kernel, problems: Sequence[RidgeProblem]) -> list[RidgePath]:
+    return [_path(linear_kernel.inverses(problem.penalties), problem) for problem in problems]
+
+
+def _path(inverses: dict[float, Floats], problem: RidgeProblem) -> RidgePath:
+    y = problem.y
     errors = np.zeros((len(problem.penalties), *y.shape))
     duals = np.empty_like(errors)
     held_out = problem.training.held_out

@@ -7,8 +7,9 @@ Where scores are matched, the ridge learns only what the confounds leave of the 
 must still be predicted whole, so the confounds' part of it is fitted too, at the same penalty.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +21,14 @@ from bids_app.evaluation.steps.estimator import Advance, LinearScores
 from bids_app.evaluation.steps.kernel import LARGE_COHORT, Kernel
 from bids_app.evaluation.steps.ridge_problem import PENALTY_STEPS, RidgePath, RidgeProblem, on_grid
 from bids_app.evaluation.steps.training import Schedule
-from bids_app.parallel import run_tasks
+from bids_app.parallel import Task, batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 
 # The inverses take about as long as iterating one fit for every so many samples.
-SAMPLES_PER_ITERATED_FIT = 12
+SAMPLES_PER_ITERATED_FIT = 15
+SETS_PER_TASK = 3
 
-Solver = Callable[[Kernel, RidgeProblem, Floats], RidgePath]
+Solver = Callable[[Kernel, list[RidgeProblem]], list[RidgePath]]
 
 
 class _TunedRidge(NamedTuple):
@@ -42,21 +44,11 @@ def dense(
     data: Dataset, schedule: Schedule, labellings: Floats, advance: Advance
 ) -> list[list[LinearScores]]:
     """For each training set and labelling, the ridge with the least inner squared error."""
-    kernel = data.kernel
-    n_labellings, n_targets, n_samples = labellings.shape
-    problems = [RidgeProblem.of(kernel, training) for training in schedule.sets]
-    n_fits = n_labellings * n_targets * sum(1 + each.inner_folds.n_fits for each in problems)
-    solver: Solver = conjugate_gradients
-    if not is_quicker_to_iterate(n_samples, n_fits):
-        solver = closed_form
-        kernel.inverses(penalty for each in problems for penalty in each.penalties)
-
-    tasks = (
-        (solver, kernel, problem, _targets(data, labellings, problem.training.rows), n_targets)
-        for problem in problems
-    )
+    n_targets = labellings.shape[1]
     results = []
-    for ridge in run_tasks(_tune_penalty, tasks):
+    for ridge in chain.from_iterable(
+        run_tasks(_solve_and_tune, _tasks(data, schedule, labellings))
+    ):
         by_labelling = []
         for k, best in enumerate(ridge.best_penalty.tolist()):
             inner, test, duals = ridge.inner[:, k], ridge.test[:, k], ridge.duals[:, k]
@@ -79,6 +71,23 @@ def is_quicker_to_iterate(n_samples: int, n_fits: float) -> bool:
     return n_samples >= max(LARGE_COHORT, SAMPLES_PER_ITERATED_FIT * n_fits)
 
 
+def _tasks(data: Dataset, schedule: Schedule, labellings: Floats) -> Iterator[Task]:
+    """The arguments of `_solve_and_tune`, for a few training sets at a time."""
+    kernel = data.kernel
+    n_labellings, n_targets, n_samples = labellings.shape
+    n_fits = len(schedule.sets) * (1 + schedule.sets[0].inner_folds().n_fits)
+    iterates = is_quicker_to_iterate(n_samples, n_fits * n_labellings * n_targets)
+    solver = conjugate_gradients if iterates else closed_form
+    for batch in batches(len(schedule.sets), SETS_PER_TASK):
+        problems = [
+            RidgeProblem.of(kernel, training, _targets(data, labellings, training.rows))
+            for training in schedule.sets[batch]
+        ]
+        if not iterates:  # The workers share out the inverses first, since all tasks need them.
+            kernel.inverses(penalty for problem in problems for penalty in problem.penalties)
+        yield solver, kernel, problems, n_labellings, n_targets
+
+
 def _targets(data: Dataset, labellings: Floats, rows: Indices) -> Floats:
     """What the confounds leave of each target and then, for a number, their own part of it."""
     if data.confounds is None:
@@ -90,16 +99,22 @@ def _targets(data: Dataset, labellings: Floats, rows: Indices) -> Floats:
     return unexplained
 
 
+def _solve_and_tune(
+    solver: Solver, kernel: Kernel, problems: list[RidgeProblem], n_labellings: int, n_tuned: int
+) -> list[_TunedRidge]:
+    return [
+        _tune_penalty(kernel, problem, path, n_labellings, n_tuned)
+        for problem, path in zip(problems, solver(kernel, problems), strict=True)
+    ]
+
+
 def _tune_penalty(
-    solver: Solver, kernel: Kernel, problem: RidgeProblem, labellings: Floats, n_tuned: int
+    kernel: Kernel, problem: RidgeProblem, path: RidgePath, n_labellings: int, n_tuned: int
 ) -> _TunedRidge:
     """The penalty is chosen by the errors of each labelling's first `n_tuned` targets."""
-    n_labellings, n_targets, n_samples = labellings.shape
+    y = problem.y
+    n_targets = y.shape[1] // n_labellings
     rows, held_out = problem.training.rows, problem.training.held_out
-    # Every target of every labelling is a column of y, so that all are solved together.
-    y = labellings.reshape(-1, n_samples).T.copy()
-    y[held_out] = 0
-    path = solver(kernel, problem, y)
 
     # A score has no intercept, so it is compared with y less the mean of its inner fit.
     intercept = problem.training_basis[:, :1].copy()
@@ -108,9 +123,10 @@ def _tune_penalty(
     losses = squared_errors.reshape(-1, n_labellings, n_targets)[..., :n_tuned].sum(axis=2)
     # In a tie, the stronger penalty wins.
     best_penalty = (losses <= losses.min(axis=0) * (1 + 1e-9)).argmax(axis=0)
-    best = best_penalty.repeat(n_targets), slice(None), np.arange(y.shape[1])
-    inner = path.inner_scores[best].T
-    duals = path.duals[best].T
+    best_of_column = best_penalty.repeat(n_targets)
+    columns = np.arange(y.shape[1])
+    inner = path.inner_scores[best_of_column, :, columns].T
+    duals = path.duals[best_of_column, :, columns].T
 
     # Removing the covariates from K d is the same as removing them from every feature.
     fitted = kernel.times(duals)

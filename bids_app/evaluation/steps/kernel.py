@@ -63,11 +63,12 @@ class Kernel:
 
     def times(self, columns: Floats) -> Floats:
         """K @ columns. The product has K's precision, and is returned in float64."""
-        columns = columns.astype(self.matrix.dtype, copy=False)
-        if len(self) < 2 * SAMPLES_PER_TILE:
-            return (self.matrix @ columns).astype(float, copy=False)
-        tasks = ((self.matrix[rows], columns) for rows in batches(len(self), SAMPLES_PER_TILE))
-        return np.vstack(list(run_tasks(np.matmul, tasks)), dtype=float)
+        # K is symmetric, and BLAS is quicker with the vectors on its left.
+        vectors = columns.T.astype(self.matrix.dtype, copy=False)
+        if len(self) < 1.5 * SAMPLES_PER_TILE:
+            return (vectors @ self.matrix).T.astype(float, copy=False)
+        tasks = ((vectors, self.matrix[:, tile]) for tile in batches(len(self), SAMPLES_PER_TILE))
+        return np.hstack(list(run_tasks(np.matmul, tasks)), dtype=float).T
 
     def mean_eigenvalue(self, training_basis: Floats, rows: Indices) -> float:
         """Of these rows' kernel, once the covariates are removed.

@@ -19,20 +19,24 @@ class RidgeProblem(NamedTuple):
 
     training: TrainingSet
     inner_folds: LeftOutSamples
+    y: Floats  # all samples x targets; 0 for the samples that are held out
     basis: Floats  # all samples x the intercept and covariates, orthonormal in training
     training_basis: Floats  # the same, but 0 for the samples that are held out
-    penalties: list[float]
+    penalties: list[float]  # strongest first
 
     @classmethod
-    def of(cls, kernel: Kernel, training: TrainingSet) -> Self:
+    def of(cls, kernel: Kernel, training: TrainingSet, labellings: Floats) -> Self:
         """The penalties are rounded to a fixed grid, so that training sets can share inverses."""
+        # Every target of every labelling is a column of y, so that all are solved together.
+        y = labellings.reshape(-1, len(kernel)).T.copy()
+        y[training.held_out] = 0
         basis = covariate_basis(kernel.covariates, training.rows)
         training_basis = basis.copy()
         training_basis[training.held_out] = 0
         mean_eigenvalue = kernel.mean_eigenvalue(training_basis, training.rows)
         nearest = round(STEPS_PER_DECADE * np.log10(mean_eigenvalue))
         penalties = [on_grid(nearest + step) for step in PENALTY_STEPS]
-        return cls(training, training.inner_folds(), basis, training_basis, penalties)
+        return cls(training, training.inner_folds(), y, basis, training_basis, penalties)
 
 
 class RidgePath(NamedTuple):
