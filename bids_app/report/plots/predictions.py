@@ -15,7 +15,7 @@ from bids_app.report.plots.style import BLUE, GREY, PALE, RED, Key, styled
 from bids_app.report.words import METRICS, class_name, percent, plain
 from bids_app.scoring import bootstrap
 from bids_app.scoring.ratios import mean_where_defined
-from bids_app.scoring.roc import resampled_roc_curve
+from bids_app.scoring.roc import resampled_roc_curve, roc_curve
 
 # A band that is only looked at needs less precision than the metrics' intervals.
 _BAND_DRAWS = 400
@@ -137,9 +137,9 @@ def _strata(repeat: pd.DataFrame) -> list[_Stratum]:
 
 
 def _auc_of_repeat(strata: list[_Stratum]) -> float:
-    from bids_app.scoring.auc import auc  # loads numba, which a participant's report does not need
-
-    areas = [auc(stratum.positive, stratum.scores, stratum.weights) for stratum in strata]
+    """From the exact curves, since `scoring.auc` would spend half a second loading numba."""
+    curves = [roc_curve(stratum.positive, stratum.scores, stratum.weights) for stratum in strata]
+    areas = [np.trapezoid(true_rates, false_rates) for false_rates, true_rates in curves]
     return float(np.average(areas, weights=[stratum.weights.sum() for stratum in strata]))
 
 

@@ -14,7 +14,7 @@ from bids_app.report.plots import style
 from bids_app.report.plots.basic import bars
 from bids_app.report.plots.matrices import MISSING, Bands
 from bids_app.report.plots.stencil import Shape, Stencilled, rounded_up, shaded
-from bids_app.report.plots.style import BLUE, DOUBLE, ORANGE, RED, SINGLE, Key, Sheet, styled
+from bids_app.report.plots.style import BLUE, DOUBLE, INK, ORANGE, RED, SINGLE, Key, Sheet, styled
 from bids_app.report.words import percent
 
 _SLICES, _TILE = 5, 180  # a tile's side is in pixels
@@ -157,7 +157,7 @@ def _blank_run(
     if any_censored:
         keys.append(("Censored", style.dot(ORANGE, "s")))
     if threshold:
-        keys.append((f"Threshold, {threshold:g} mm", style.line(RED, dashed=True)))
+        keys.append((f"Threshold, {threshold:g} mm", style.line(INK, dashed=True)))
     left = max(34, bands.margin if bands else 0)
     heights = [max(_CARPET, 8 * len(bands.labels) if bands else 0)] * len(names)
     heights[0] = _TRACE if highest else heights[0]
@@ -173,7 +173,7 @@ def _blank_run(
         axes.locator_params(axis="y", integer=not is_motion, nbins=3)
         if is_motion:
             if threshold:
-                axes.axhline(threshold, color=RED, linestyle="--", linewidth=0.7)
+                axes.axhline(threshold, color=INK, linestyle="--", linewidth=0.7)
         elif bands:
             axes.yaxis.set_visible(False)
             bands.draw(axes)

@@ -178,7 +178,7 @@ def wrapped(name: object, width: float, size: float = TEXT) -> str:
     """Anyone's text in lines that fit, broken after a space, _ or @ where there is one."""
     lines = [""]
     text = "".join(each if each.isprintable() else " " for each in plain(name))
-    for word in re.split(r"(?<=[ _@+])", text):
+    for word in re.split(r"(?<=[ _@+])(?<!= )(?!= )", text):  # "n = 3" stays whole
         for piece in [word] if text_width(word.rstrip(), size) <= width else word:
             if lines[-1] and text_width((lines[-1] + piece).rstrip(), size) > width:
                 lines.append("")

@@ -141,7 +141,8 @@ def _predicted(findings: Findings, method: str) -> Figure:
 
 
 def _by_site(findings: Findings, method: str, sites: pd.DataFrame) -> Figure:
-    metric, overall = findings.headline, findings.results.metrics
+    metric = variation.compared_metric(findings)
+    chance = None if findings.regress else findings.chance
     return Figure(
         f"sites_{method}",
         "Performance by site",
@@ -149,10 +150,10 @@ def _by_site(findings: Findings, method: str, sites: pd.DataFrame) -> Figure:
         + ", with its 95% CI" * (f"{metric}_low" in sites)
         + ". Estimates from small sites are imprecise. A result that depends on one site may not "
         "generalise."
-        + " n/a: the target does not vary enough at that site."
+        + " n/a: the site has no people who can be compared."
         * bool(sites[metric].isna().any()),
         lambda: plots.plot_subgroups(
-            sites, method, metric, chance=findings.chance, overall=overall
+            sites, method, metric, chance=chance, overall=findings.results.metrics
         ),
     )
 

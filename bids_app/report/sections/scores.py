@@ -66,7 +66,8 @@ def _ranking(findings: Findings) -> Iterator[str]:
     if findings.baselines:
         strongest = max(findings.baselines, key=lambda name: findings.score(name)[0])
         score = metric.written(findings.score(strongest)[0])
-        yield f"The best score without connectivity is {score}, from {label(strongest)}."
+        kind = "matched score" if findings.matched_on else "score"
+        yield f"The best {kind} without connectivity is {score}, from {label(strongest)}."
 
 
 def known_metrics(table: pd.DataFrame) -> list[str]:
