@@ -9,6 +9,7 @@ from bids_app.records.arrays import Floats
 from bids_app.report.findings import Findings, rows_of
 from bids_app.report.words import METRICS, class_name, listed, percent, plain, points, value_of
 
+LEAST_SKILL = 0.05  # the share of guessing's Brier score that useful probabilities save
 NOTABLE_ERROR = 0.05  # in a probability; a smaller one is not called a fault, however certain
 TOLERABLE_ERROR = 0.1  # probabilities are trusted if the intervals rule out an error this large
 
@@ -20,8 +21,7 @@ def verdict(findings: Findings, method: str) -> str:
         return ""
     guessing = brier_of_guessing(findings, method)
     faults = listed(_faults(findings, method))
-    if not high < guessing - 1e-9:
-        how = "worse than" if low > guessing + 1e-9 else "not clearly better than"
+    if how := _shortfall(findings, method, guessing):
         said = f"The probabilities should not be relied on: they are {how} guessing."
         if faults:
             said += f" They also {faults}."
@@ -45,6 +45,19 @@ def brier_of_guessing(findings: Findings, method: str) -> float:
     squares = np.square(np.eye(len(priors)) - priors)
     errors = squares[:, 1] if len(priors) == 2 else squares.sum(axis=1)
     return float(np.average(errors, weights=class_weights))
+
+
+def _shortfall(findings: Findings, method: str, guessing: float) -> str:
+    """How the probabilities compare with guessing, unless they are usefully better."""
+    brier, low, high = findings.score(method, "brier")
+    rounding = 1e-9
+    if low > guessing + rounding:
+        return "worse than"
+    # Leaning towards the larger class lowers the Brier score too, without telling anyone apart.
+    tells_classes_apart = findings.score(method, "auc")[1] > 0.5
+    if not (high < guessing - rounding and tells_classes_apart):
+        return "not clearly better than"
+    return "barely better than" if brier > (1 - LEAST_SKILL) * guessing else ""
 
 
 def _priors(findings: Findings) -> Floats:

@@ -93,10 +93,20 @@ def test_the_verdict_on_the_probabilities_follows_the_evidence(
     brier, overconfidence, bias, verdict
 ):
     metrics = interval("brier", brier, 0.02) | interval("overconfidence", *overconfidence)
+    metrics |= interval("auc", 0.8, 0.1)
     classes = interval("probability_bias", bias, 0.03)
     findings = Findings(changed(studies.bare(), metrics=metrics, classes=classes), {})
     said = calibration.verdict(findings, "pc")
     assert verdict in said and "guessing scores 0.250" in said
+
+
+@pytest.mark.parametrize(
+    ("brier", "auc", "how"), [(0.245, 0.8, "barely"), (0.2, 0.55, "not clearly")]
+)
+def test_a_lower_brier_score_alone_does_not_make_probabilities_useful(brier, auc, how):
+    metrics = interval("brier", brier, 0.001) | interval("auc", auc, 0.1)
+    said = calibration.verdict(Findings(changed(studies.bare(), metrics=metrics), {}), "pc")
+    assert f"should not be relied on: they are {how} better than guessing" in said
 
 
 def test_guessing_is_scored_as_the_model_is():
