@@ -60,8 +60,8 @@ def precision_verdict(findings: Findings) -> str:
     if not isfinite(low + high) or low == high:
         return ""
     margin = interval_margin(value, low, high)
-    wanted = "±5 percentage points" if findings.metric.percent else f"±{WANTED_MARGIN} of R²"
-    now = f"±{findings.metric.difference(margin)}"
+    wanted = "±5 points" if findings.metric.percent else f"±{WANTED_MARGIN} of R²"
+    now = f"±{_difference(findings, margin)}"
     is_test_set = findings.is_external or "test_set" in findings.summary
     who = "test participants" if is_test_set else "participants"
     if margin <= WANTED_MARGIN:
@@ -95,7 +95,7 @@ def _weightiest_choice(findings: Findings) -> str:
     choice = f"the choice of {CHOICES[top['choice']]} matters most"
     if top["choice"] != effects["choice"].iloc[0]:
         choice = (
-            f"of the choices whose effect is beyond noise, {CHOICES[top['choice']]} matters most"
+            f"the largest effect beyond noise is that of the {CHOICES[top['choice']]}"
         )
     return (
         f"{choice}: on average, {top['option']} scores {_difference(findings, top['difference'])} "
