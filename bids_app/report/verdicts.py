@@ -94,9 +94,7 @@ def _weightiest_choice(findings: Findings) -> str:
     top = clear.iloc[0]
     choice = f"the choice of {CHOICES[top['choice']]} matters most"
     if top["choice"] != effects["choice"].iloc[0]:
-        choice = (
-            f"the largest effect beyond noise is that of the {CHOICES[top['choice']]}"
-        )
+        choice = f"the largest effect beyond noise is that of the {CHOICES[top['choice']]}"
     return (
         f"{choice}: on average, {top['option']} scores {_difference(findings, top['difference'])} "
         f"above {top['other']} (adjusted {p_is(top['p_holm'])})"

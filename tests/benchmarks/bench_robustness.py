@@ -20,9 +20,8 @@ NULL_DESIGNS = {
     "a number": ({}, NUMBER),
 }
 EFFECTS = {
-    "two classes, a weak effect": ({"effect": 0.1}, {}),
-    "two classes, a strong effect": ({"effect": 0.25}, {}),
-    "a number": ({"effect": 0.4}, NUMBER),
+    **{f"two classes, effect {size}": ({"effect": size}, {}) for size in (0.1, 0.25, 0.45, 0.8)},
+    **{f"a number, effect {size}": ({"effect": size}, NUMBER) for size in (0.1, 0.4, 1)},
 }
 
 

@@ -168,6 +168,19 @@ def test_a_run_that_reuses_an_older_analysis_leads_to_that_one(session, home):
     assert set(folders) == set(home.glob("series-results/group/*"))
 
 
+def test_a_folder_of_several_denoisings_asks_which(session, home):
+    for path in list((home / "series").glob("*.txt")):
+        for feature in ("plain", "gsr"):
+            shutil.copy(path, path.with_name(f"{path.stem}_feature-{feature}_timeseries.tsv"))
+        path.unlink()
+    session.change({"input_dir": [str((home / "series").rename(home / "features"))]})
+    page = view(session, "data")
+    assert 'id="input-denoise"' in page and "gsr, plain" in page
+    session.change({"denoise": ["gsr", "plain"]})
+    assert "What was found" in view(session, "data")
+    assert session.form.settings().signal.denoisings == ("gsr", "plain")
+
+
 def test_results_go_beside_the_scans_until_a_folder_is_chosen(tmp_path):
     for name in ("data", "out"):
         (tmp_path / name).mkdir()

@@ -96,8 +96,8 @@ def _effects(findings: Findings) -> Table:
         "choice_effects",
         "How much each choice matters",
         f"The mean difference in {findings.metric.name} between specifications that are otherwise "
-        f"alike{unit}, with its unadjusted 95% CI. A choice matters beyond noise where p, adjusted by Holm's "
-        f"method for every row of this table, is at most {SIGNIFICANT}.",
+        f"alike{unit}, with its unadjusted 95% CI. A choice matters beyond noise where p, adjusted "
+        f"by Holm's method for every row of this table, is at most {SIGNIFICANT}.",
         ["Choice", "Higher", "Lower", "Difference", "Adjusted p"],
         rows,
         folded=len(rows) > MOST_UNFOLDED,
