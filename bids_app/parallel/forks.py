@@ -7,6 +7,7 @@ interpreter would spend over a second on its imports.
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -53,7 +54,8 @@ def _shared_out(count: int, calls: list[Callable[[], Result]], size: int) -> Ite
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (calls,))
     interrupted = False
     try:
-        yield from pool.map(_call, range(len(calls)), chunksize=size)
+        # The pool would unpickle in a thread of its own, whose memory this one could never reuse.
+        yield from map(pickle.loads, pool.map(_call, range(len(calls)), chunksize=size))
     except KeyboardInterrupt:
         interrupted = True
         raise
@@ -114,9 +116,9 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _call(place: int) -> Any:
+def _call(place: int) -> bytes:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # so that a task tidies up
     try:
-        return _inherited[place]()
+        return pickle.dumps(_inherited[place]())
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

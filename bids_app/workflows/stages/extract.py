@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from bids_app.errors import UsageError, counted
 from bids_app.outputs.dataset import describe_atlas, describe_dataset
@@ -87,9 +88,15 @@ def _extract_scans(plans: Sequence[Plan], to_save: Container[Scan]) -> list[list
         for scan in inventory.scans
     )
     saves_tables = not from_images and any(scan in to_save for scan in inventory.scans)
+    results: Iterator[list[Outcome]]
+    if plans[0].ready_made and not (from_images or saves_tables):
+        # Checking a finished table takes many small steps, over which threads would only contend.
+        results = starmap(series_of, tasks)
+    else:
+        results = run_tasks(series_of, tasks, processes=saves_tables, remote=from_images)
     outcomes: list[list[Outcome]] = [[] for _ in plans]
     with progress("Region series", len(inventory.scans)) as advance:
-        for by_atlas in run_tasks(series_of, tasks, processes=saves_tables, remote=from_images):
+        for by_atlas in results:
             for atlas_outcomes, outcome in zip(outcomes, by_atlas, strict=True):
                 refusal = None
                 if isinstance(outcome, Extracted):
