@@ -25,6 +25,7 @@ from bids_app.evaluation.cohort.groups import Groups
 from bids_app.evaluation.cohort.matched_on import matching_of
 from bids_app.evaluation.matching import FEWEST_COMPARABLE, Matching
 from bids_app.evaluation.model import Conditions, Model, as_conditions
+from bids_app.evaluation.models.sample_facts import accuracy_of
 from bids_app.evaluation.outcome import Evaluation, log_concerns
 from bids_app.evaluation.prediction.new_data import study_for
 from bids_app.evaluation.prediction.overlap import (
@@ -119,7 +120,10 @@ def validate(
         raise DataError("Fewer than two people have a label and are new to the model.")
     evaluation = Evaluation(
         results=results,
-        models={model.method: model, results.summary["reported"]: predicted.model},
+        models={
+            model.method: model,
+            results.summary["reported"]: with_local_accuracy(predicted.model, results),
+        },
         rows=np.delete(cohort.rows, list(unscored(table))),
         networks={},
         notices=cohort.notices,
@@ -169,6 +173,15 @@ def score_predictions(
         # With a class absent, these would leave out its errors and so flatter the model.
         results.metrics[results.metrics.filter(regex="balanced|^precision|^f1").columns] = np.nan
     return results
+
+
+def with_local_accuracy(model: Model, results: Results | None) -> Model:
+    """A model that was just adapted keeps its score there, for its card and its patients' pages."""
+    if not (results and results.summary["reported"].endswith(ADAPTED)):
+        return model
+    accuracy = accuracy_of(results, results.summary["reported"])
+    has_every_class = results.summary["headline"] in accuracy["metrics"]
+    return replace(model, local_accuracy=accuracy) if has_every_class else model
 
 
 def _as_is_and_adapted(model: Model, table: pd.DataFrame) -> dict[str, pd.DataFrame]:

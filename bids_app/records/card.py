@@ -21,7 +21,8 @@ class Card:
     classes: list[str]  # none for a number; of two, the positive one is last
     prevalence: float | None
     sample: TrainingSample
-    accuracy: Accuracy | None
+    accuracy: Accuracy | None  # in its own study
+    local_accuracy: Accuracy | None  # where it was adapted, if every class was scored there
     input: InputRecord
     takes_networks: bool
     denoising: SignalRecord
@@ -40,6 +41,7 @@ class ScanFindings(NamedTuple):
     # column. For a number, one row of their targets.
     training_quantiles: Floats | None
     usual_typicality: float
+    age: float  # NaN if the labels give none
     # Columns: kind, region_1, region_2, deviation (in SDs) and contribution. The largest come
     # first. None if the model is not a sum over its features.
     contributions: pd.DataFrame | None

@@ -19,9 +19,9 @@ class MemberFacts(TypedDict):
 
 
 class Accuracy(TypedDict):
-    """How well the model did in its own study, on people whom it had not seen."""
+    """How well the model did on people whom it had not seen."""
 
-    validation: str  # kfold, loo, site, test_set or custom
+    validation: str  # kfold, loo, site, test_set, custom or external
     as_published: bool
     matched_on: list[str]
     metrics: dict[str, float]  # as in its row of metrics.tsv
@@ -63,6 +63,7 @@ class ModelFacts(TypedDict):
     share_of_correlations: NotRequired[float]
     sample: NotRequired[TrainingSample]
     accuracy: NotRequired[Accuracy]
+    local_accuracy: NotRequired[Accuracy]
     norms: NotRequired[dict[str, NormFacts]]  # by the members' atlas
     adapted_sites: NotRequired[dict[str, int]]  # each one's number of reference people
     people_files: NotRequired[list[str]]  # the records of its people, which lie beside its folder

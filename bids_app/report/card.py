@@ -23,6 +23,7 @@ VALIDATIONS = {
     "site": "In leave-one-site-out cross-validation",
     "test_set": "On a held-out test set",
     "custom": "On the study's own splits",
+    "external": "In the people where it was adapted",
 }
 WIDTH = 80
 
@@ -87,13 +88,26 @@ def in_whom(card: Card) -> str:
 
 
 def how_well(card: Card) -> str:
-    accuracy = card.accuracy
-    if not accuracy:
-        return "No record of its accuracy was saved with it."
+    tests = [_test(card, each) for each in (card.accuracy, card.local_accuracy) if each]
+    return " ".join(tests) or "No record of its accuracy was saved with it."
+
+
+def beats_chance(accuracy: Accuracy) -> bool:
+    metrics = accuracy["metrics"]
+    return metrics.get("auc_low", 0) > 0.5 or metrics.get("r2_low", 0) > 0
+
+
+def _test(card: Card, accuracy: Accuracy) -> str:
     names = ("auc", "balanced_accuracy") if card.classes else ("r2", "mae")
-    scores = listed(f"its {METRICS[name].name} was {stated(accuracy, name)}" for name in names)
-    sentences = [f"{VALIDATIONS[accuracy['validation']]}, {scores}."]
-    if len(card.classes) == 2:
+    scores = listed(f"its {METRICS[name].name} was {_stated(accuracy, name)}" for name in names)
+    matched = ""
+    if confounds := accuracy["matched_on"]:
+        words = (predictors(name) if name in ("motion", "length") else name for name in confounds)
+        matched = f" (matched on {listed(words)})"
+    sentences = [f"{VALIDATIONS[accuracy['validation']]}{matched}, {scores}."]
+    if not beats_chance(accuracy):
+        sentences.append("That is not clearly better than chance.")
+    elif len(card.classes) == 2:
         other, positive = map(class_name, card.classes)
         sensitivity, specificity = (
             percent(accuracy["metrics"].get(name, nan), 0)
@@ -103,25 +117,14 @@ def how_well(card: Card) -> str:
             f"It correctly identified {sensitivity} of {positive} scans and {specificity} of "
             f"{other} scans."
         )
-    if confounds := accuracy["matched_on"]:
-        words = (predictors(name) if name in ("motion", "length") else name for name in confounds)
-        sentences.append(f"The scores are matched on {listed(words)}.")
-    if not beats_chance(card):
-        sentences.append("That is not clearly better than chance.")
     if accuracy["as_published"]:
-        sentences.append("They come from --as-published, and may be too high.")
+        sentences.append("These scores come from --as-published, and may be too high.")
     return " ".join(sentences)
 
 
-def beats_chance(card: Card) -> bool:
-    metrics = card.accuracy["metrics"] if card.accuracy else {}
-    return metrics.get("auc_low", 0) > 0.5 if card.classes else metrics.get("r2_low", 0) > 0
-
-
-def stated(accuracy: Accuracy, name: str) -> str:
-    value, low, high = (accuracy["metrics"].get(name + end, nan) for end in ("", "_low", "_high"))
-    interval = METRICS[name].interval(low, high)
-    return METRICS[name].written(value) + (f" (95% CI {interval})" if interval else "")
+def _stated(accuracy: Accuracy, name: str) -> str:
+    bounds = (accuracy["metrics"].get(name + end, nan) for end in ("", "_low", "_high"))
+    return METRICS[name].stated(*bounds)
 
 
 def _data(card: Card) -> Iterator[str]:

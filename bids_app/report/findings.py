@@ -174,9 +174,7 @@ class Findings:
 
     def stated(self, method: str) -> str:
         """The headline score and its interval, for a sentence."""
-        value, low, high = self.score(method)
-        interval = self.metric.interval(low, high)
-        return self.metric.written(value) + (f" (95% CI {interval})" if interval else "")
+        return self.metric.stated(*self.score(method))
 
     def beats_chance(self, method: str) -> bool:
         return self.score(method)[1] > self.chance

@@ -38,6 +38,7 @@ from bids_app.report.words import (
 )
 
 FEATURES_SHOWN = 6
+AGE_MARGIN = 2  # years beyond the training people's
 
 
 def patient_page(card: Card, scans: Sequence[ScanFindings], about: Provenance) -> str:
@@ -57,7 +58,7 @@ def patient_page(card: Card, scans: Sequence[ScanFindings], about: Provenance) -
     origin = f" of analysis {card.analysis}" if card.analysis else ""
     site = None if pd.isna(first["site"]) else f"Site {first['site']}"
     subtitle = [site, f"Model {card.method}{origin}", f"fbnclass {version}", about.get("date")]
-    title = f"{person}: prediction from functional connectivity"
+    title = f"{person}: connectivity-based prediction"
     return drawn_page(title, " \N{MIDDLE DOT} ".join(filter(None, subtitle)), sections)[0]
 
 
@@ -85,7 +86,8 @@ def _class_result(card: Card, scan: ScanFindings) -> Iterator[Block]:
     row = scan.row
     predicted = class_name(row["predicted"])
     probability = value_of(row, "probability")
-    leaning = ("The score leans towards", predicted, f"of {listed(map(class_name, card.classes))}")
+    others = [class_name(name) for name in card.classes if name != row["predicted"]]
+    leaning = ("The score leans towards", predicted, f"rather than {listed(others, 'or', most=3)}")
     if not isfinite(probability):
         yield Tiles([leaning, _score_tile(scan)])
         yield Text(f"The score leans towards {predicted}. This model gives no probabilities.")
@@ -150,7 +152,14 @@ def _warnings(card: Card, scan: ScanFindings) -> Iterator[Concern]:
             "Unless it was trained on this scanner and pipeline, the result may be far off.",
             serious=False,
         )
-    if card.accuracy and not card_words.beats_chance(card):
+    ages = card.sample.get("spreads", {}).get("age")
+    if ages and max(ages["lowest"] - scan.age, scan.age - ages["highest"]) > AGE_MARGIN:
+        yield Concern(
+            "The model was trained on people of other ages.",
+            f"This person is {number(scan.age)}, and they were {card_words.range_of(ages)}.",
+        )
+    accuracy = card.local_accuracy if scan.n_reference and card.local_accuracy else card.accuracy
+    if accuracy and not card_words.beats_chance(accuracy):
         yield Concern("The model is not clearly better than chance.", "See its accuracy below.")
 
 
@@ -160,8 +169,10 @@ def _among_training(card: Card, scan: ScanFindings, quantiles: Floats, place: in
     cut = None
     if card.classes:
         names = list(map(class_name, card.classes))
-        ranks = listed(f"{_rank(value, q)} of {n}" for n, q in zip(names, quantiles, strict=True))
-        caption = f"The score is higher than in {ranks}, each scored while held out. {boxes}"
+        ranks = listed(
+            f"{_rank(value, q)} of {n} scans" for n, q in zip(names, quantiles, strict=True)
+        )
+        caption = f"It is higher than the held-out scores of {ranks}. {boxes}"
         title = "Among the training classes"
         label = f"Score (higher is more like {_scored_class(card, scan)})"
         if len(names) == 2:
@@ -234,7 +245,7 @@ def _drivers(card: Card, scan: ScanFindings, place: int) -> list[Block]:
         [
             Cell(_feature_name(feature)),
             Cell(f"{feature['deviation']:+.1f} SD", feature["deviation"]),
-            Cell(f"{feature['contribution']:+.3g}", feature["contribution"]),
+            Cell(f"{feature['contribution']:+#.2g}", feature["contribution"]),
             Cell(_direction(card, scan, feature["contribution"])),
         ]
         for _, feature in shown.iterrows()

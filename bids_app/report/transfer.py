@@ -25,9 +25,7 @@ def is_adapted(findings: Findings) -> bool:
 
 
 def stated(findings: Findings, method: str, name: str) -> str:
-    value, low, high = findings.score(method, name)
-    interval = METRICS[name].interval(low, high)
-    return METRICS[name].written(value) + (f" (95% CI {interval})" if interval else "")
+    return METRICS[name].stated(*findings.score(method, name))
 
 
 def ranking(findings: Findings) -> str:

@@ -31,6 +31,11 @@ class Metric:
     def interval(self, low: float, high: float) -> str:
         return f"{self.written(low)} to {self.written(high)}" if isfinite(low + high) else ""
 
+    def stated(self, value: float, low: float, high: float) -> str:
+        """With its interval, for a sentence."""
+        interval = self.interval(low, high)
+        return self.written(value) + (f" (95% CI {interval})" if interval else "")
+
     def difference(self, value: float) -> str:
         """In percentage points, where the metric is a percentage."""
         return fixed(100 * value, 1) if self.percent else self.written(value)

@@ -1,10 +1,12 @@
 """The predict level: a saved model applied to new scans, each by itself."""
 
 import logging
+from dataclasses import replace
 
 import pandas as pd
 
 from bids_app.errors import DataError, NoInput, UsageError
+from bids_app.evaluation.external import with_local_accuracy
 from bids_app.evaluation.model import Model
 from bids_app.evaluation.outcome import model_files
 from bids_app.evaluation.prediction.adaptation import check_adaptable, meeting
@@ -79,29 +81,38 @@ def run(settings: Settings) -> int:
     notices = predicted.cohort.notices
     log_notices(notice for notice in notices if notice.kind not in LAST_WORDS)
     _write(folder, usable, predicted, training, settings, identity)
-    pages = _write_pages(folder, predicted, running)
-    gather_and_score(folder, training, running)
+    results = None
+    try:
+        results = gather_and_score(folder, training, running)
+    finally:  # predictions that cannot be scored still get their model and pages
+        predicted = replace(predicted, model=with_local_accuracy(predicted.model, results))
+        if reference and len(predicted.table):
+            _write_model(folder, predicted.model)
+        _write_pages(folder, predicted, running)
     predicted.require_some()  # the folder may hold only other jobs' predictions
-    if predicted.model is not model:
-        print(f"Adapted model, for later scans: {folder.path / ADAPTED_MODEL}")
-    print(pages, end="", flush=True)
     log_notices((notice for notice in notices if notice.kind in LAST_WORDS), logging.WARNING)
     return exit_code(usable.left_out)
 
 
-def _write_pages(folder: PredictionFolder, predicted: Predicted[Model], running: Running) -> str:
-    """Gives a line that says where they are, or how to get them."""
+def _write_model(folder: PredictionFolder, model: Model) -> None:
+    write({folder.path / name: data for name, data in model_files(model, ADAPTED_MODEL).items()})
+    print(f"Adapted model, for later scans: {folder.path / ADAPTED_MODEL}", flush=True)
+
+
+def _write_pages(folder: PredictionFolder, predicted: Predicted[Model], running: Running) -> None:
     people = predicted.table["participant_id"].unique()
     if not len(people) or (running.no_reports and not running.person_pages):
-        return ""
+        return
     if len(people) > MOST_PAGES and not running.person_pages:
-        return "For a page on each person, add --person-pages.\n"
+        print("For a page on each person, add --person-pages.", flush=True)
+        return
     table = with_verdicts(predicted.table)
     for pages in person_pages(predicted.model, table, predicted.cohort, software_and_date()):
         write({folder.path / name: page for name, page in pages.items()})
     if len(people) == 1:
-        return f"Page: {folder.path / people[0]}.html\n"
-    return f"A page for each person: {folder.path / 'sub-*.html'}\n"
+        print(f"Page: {folder.path / people[0]}.html", flush=True)
+    else:
+        print(f"A page for each person: {folder.path / 'sub-*.html'}", flush=True)
 
 
 def _destination(settings: Settings, training: Training) -> tuple[PredictionFolder, Options]:
@@ -168,9 +179,6 @@ def _write(
         folder.remove(gone)
         for person in sorted(people):
             folder.write_person(person, new_tables[person], sidecar)
-        if predicted.model is not training.model:
-            files = model_files(predicted.model, ADAPTED_MODEL)
-            write({folder.path / name: data for name, data in files.items()})
 
 
 def _exclusions(predicted: Predicted[Model], inventory: Inventory) -> pd.DataFrame:

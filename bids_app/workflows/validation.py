@@ -28,7 +28,9 @@ from bids_app.workflows.training import Training
 FOR_SCORING_ONLY = ["most_like_namesake", "processing"]  # columns that each person's file keeps
 
 
-def gather_and_score(folder: PredictionFolder, training: Training, running: Running) -> None:
+def gather_and_score(
+    folder: PredictionFolder, training: Training, running: Running
+) -> Results | None:
     """Every job does this for all that is in the folder, so the last to finish covers everyone."""
     with folder.locked():
         sidecars = {
@@ -61,7 +63,8 @@ def gather_and_score(folder: PredictionFolder, training: Training, running: Runn
         if not running.no_reports:
             print(f"\nReport: {folder.path / REPORT}")
     log_result(folder.path)
-    print(f"\nPredictions: {folder.path}")
+    print(f"\nPredictions: {folder.path}", flush=True)
+    return results
 
 
 def _gather(

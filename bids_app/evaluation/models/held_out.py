@@ -14,9 +14,9 @@ from bids_app.records.card import QUANTILES
 from bids_app.scoring.bootstrap import WIDENING
 
 # A cohort's mean score may pass the outermost class's by this share of the classes' range, since
-# the final model had more training than those that held people out, and by 3 standard errors.
+# the final model had more training than those that held people out, and by some standard errors.
 RANGE_ALLOWANCE = 0.15
-STANDARD_ERRORS = 3
+STANDARD_ERRORS = 2.5
 DRAWS = 400
 Z_95 = 1.96
 

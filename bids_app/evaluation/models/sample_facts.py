@@ -13,6 +13,7 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.study import Study
 from bids_app.formats.conditions import ORDERS, Condition
 from bids_app.formats.tables import fold
+from bids_app.labels.columns import ColumnReader
 from bids_app.records.model import Accuracy, Spread, TrainingSample
 from bids_app.records.results import Results
 
@@ -24,11 +25,12 @@ METRICS = ("auc", "balanced_accuracy", "sensitivity", "specificity", "r2", "r", 
 
 def training_sample(study: Study, people: Cohort, analysis: Analysis) -> TrainingSample:
     ids = people.labels["participant_id"]
+    reader = study.read_labels(analysis.label_options, True).reader
     numbers = {
         "volumes": people.quality["volumes"],
         "tr": people.quality.get("tr"),
         "mean_fd": people.labels["mean_fd"],
-        "age": _users_column(AGE, study, people, analysis),
+        "age": users_column(AGE, reader, study, people),
         "target": None if people.classes else pd.Series(people.truth),
     }
     sample: TrainingSample = {
@@ -41,7 +43,7 @@ def training_sample(study: Study, people: Cohort, analysis: Analysis) -> Trainin
     }
     if people.classes:
         sample["people_by_class"] = _people_by(people.labels["target"], ids)
-    sex = _users_column(SEX, study, people, analysis)
+    sex = users_column(SEX, reader, study, people)
     if sex is not None and 0 < sex.nunique() <= MOST_SEXES:
         sample["people_by_sex"] = _people_by(sex, ids)
     return sample
@@ -59,11 +61,10 @@ def accuracy_of(results: Results, method: str) -> Accuracy:
     }
 
 
-def _users_column(
-    pattern: re.Pattern[str], study: Study, people: Cohort, analysis: Analysis
+def users_column(
+    pattern: re.Pattern[str], reader: ColumnReader, study: Study, people: Cohort
 ) -> "pd.Series[Any] | None":
     """The first whose name matches. One that cannot be read must not stop an analysis."""
-    reader = study.read_labels(analysis.label_options, True).reader
     first_scans = [study.scan_rows[row][0] for row in people.rows]
     for name in reader.source.names():
         if pattern.fullmatch(fold(name)):

@@ -40,8 +40,9 @@ class TrainedModel:
     share_of_correlations: float | None  # of training matrices that held r or Fisher z
     training: TrainingData
     sample: TrainingSample
-    # Formats 1 and 2 have none of the next four.
+    # Formats 1 and 2 have none of the next five.
     accuracy: Accuracy | None = None
+    local_accuracy: Accuracy | None = None  # where it was adapted
     norms: Mapping[str, Norms] = field(default_factory=dict)  # by the members' atlas
     held_out: HeldOutScores | None = None
     adaptations: Mapping[str, Adaptation] = field(default_factory=dict)  # by site
@@ -126,6 +127,7 @@ class TrainedModel:
             prevalence=self.prevalence,
             sample=self.sample,
             accuracy=self.accuracy,
+            local_accuracy=self.local_accuracy,
             input=record["input"],
             takes_networks=self.ready_made,
             denoising=record.get("denoising", {}),
@@ -154,6 +156,8 @@ class TrainedModel:
         }
         if self.accuracy:
             facts["accuracy"] = self.accuracy
+        if self.local_accuracy:
+            facts["local_accuracy"] = self.local_accuracy
         if self.prevalence is not None:
             facts["prevalence"] = self.prevalence
         if self.share_of_correlations is not None:
@@ -199,6 +203,7 @@ class TrainedModel:
                 training=TrainingData.unknown(len(members[0].regions), ready_made),
                 sample=facts.get("sample") or {"people": len(facts["participants"])},
                 accuracy=facts.get("accuracy"),
+                local_accuracy=facts.get("local_accuracy"),
                 norms=norms,
                 held_out=HeldOutScores(**held_out) if held_out else None,
                 adaptations=adaptations,

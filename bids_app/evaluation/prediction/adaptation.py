@@ -125,7 +125,11 @@ def adapt(
     atlas = atlas_in(cohort.atlases, model.members[0].atlas)
     people = People.of(study, cohort, np.flatnonzero(is_reference), atlas)
     adapted = replace(
-        model, adaptations=kept | adaptations, people=(*model.people, people), checksum=""
+        model,
+        adaptations=kept | adaptations,
+        people=(*model.people, people),
+        local_accuracy=None,
+        checksum="",
     )
     return adapted, offsets, is_reference
 

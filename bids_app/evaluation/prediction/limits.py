@@ -16,25 +16,20 @@ from bids_app.evaluation.models.trained import TrainedModel, atlas_in
 from bids_app.formats.tables import fold
 from bids_app.records.exclusions import Exclusion
 from bids_app.records.faults import fault_error, frozen_faults
-from bids_app.records.matrices import is_network
 
 # A scan is long enough if it has this many volumes, half of the usual number in training, or as
 # many as any training scan.
 ENOUGH_VOLUMES = 60
 COVARIATE_MARGIN = 0.5  # beyond each end of the training values, as a share of their range
 
-WRONG_KIND = Exclusion(
-    "quality",
-    "The model takes region series, but this table is a square network.",
-    "Not the kind of table that the model takes",
-)
 UNLIKE = "Network unlike the training scans'"
 
 
 def within_limits(model: TrainedModel, cohort: Cohort, keep_faulty: bool) -> Cohort:
     """Those that remain get their `typicality` among their quality figures."""
     if len(cohort) and not model.ready_made:
-        cohort = exclude_runs(cohort, _wrong_runs(cohort, keep_faulty))
+        if not keep_faulty:
+            cohort = exclude_runs(cohort, _frozen_runs(cohort))
         cohort = exclude_failing(cohort, _length_check(model, cohort))
     cohort = exclude(cohort, _outlying_covariates(model, cohort))
     for atlas in model.norms:
@@ -48,15 +43,12 @@ def within_limits(model: TrainedModel, cohort: Cohort, keep_faulty: bool) -> Coh
     return replace(cohort, quality=cohort.quality.assign(typicality=r))
 
 
-def _wrong_runs(cohort: Cohort, keep_faulty: bool) -> dict[RunPlace, Exclusion]:
-    reasons = {}
-    for place, run in zip(cohort.scans.run_places, cohort.scans.single_runs, strict=True):
-        if is_network(run.runs[0]):
-            reasons[place] = WRONG_KIND
-        elif not keep_faulty:
-            for fault in frozen_faults(run.runs[0]).items():
-                reasons[place] = Exclusion.for_quality(fault_error(*fault))
-    return reasons
+def _frozen_runs(cohort: Cohort) -> dict[RunPlace, Exclusion]:
+    return {
+        place: Exclusion.for_quality(fault_error(*fault))
+        for place, run in zip(cohort.scans.run_places, cohort.scans.single_runs, strict=True)
+        for fault in frozen_faults(run.runs[0]).items()
+    }
 
 
 def _length_check(model: TrainedModel, cohort: Cohort) -> Callable[[int], None]:

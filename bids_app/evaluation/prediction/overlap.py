@@ -25,6 +25,7 @@ FEWEST_NAMESAKES = 5  # before they say anything about a whole study
 # the scans that are nearest to each new one.
 MOST_STRANGERS = 500
 NEAREST = 3
+SURE_Z = 5  # SDs of likeness
 EVIDENCE = ["in_training", "scan_in_training", "id_in_training", "most_like_namesake"]
 RELATED = "family_in_training"
 UNCHECKED = "overlap_unchecked"  # a kind of notice
@@ -158,7 +159,11 @@ def _recognised(
             others = z[new][:, ~np.isin(known_ids, known_ids[known])]
             margins = z[new][:, known].max(axis=1) - others.max(axis=1, initial=0)
             is_tied[new] = margins >= CLEAR_MARGIN
-    return is_tied & is_supported, is_namesake
+    is_known = is_tied & is_supported
+    if is_known.any():  # where many people return, the test is lenient enough to tie strangers
+        nearest_z = z.max(axis=1)
+        is_known &= is_namesake | (nearest_z >= min(np.median(nearest_z[is_known]) / 2, SURE_Z))
+    return is_known, is_namesake
 
 
 def _rivals(known: Floats, new: Floats) -> Indices:

@@ -8,6 +8,7 @@ import pandas as pd
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.models.trained import TrainedModel
 from bids_app.evaluation.prediction.contributions import contribution_table, standardised_features
+from bids_app.evaluation.prediction.predict import NUMBER
 from bids_app.evaluation.prediction.scores import score_names
 from bids_app.evaluation.prediction.sites import adapted_sites, site_names
 from bids_app.outputs.files import text_bytes
@@ -49,6 +50,7 @@ def _findings(
     columns = table[score_names(model)].to_numpy(float).argmax(axis=1)
     is_adapted = table.reindex(columns=["adapted"])["adapted"].eq(True)
     sites = adapted_sites(model, site_names(table)).where(is_adapted)
+    ages = table.reindex(columns=[f"{NUMBER}age"]).iloc[:, 0].astype(float)
     norms = next(iter(model.norms.values()), None)
     for row, of_scan in zip(rows, features, strict=True):
         adaptation = model.adaptations.get(sites.iloc[row])
@@ -61,5 +63,6 @@ def _findings(
             if model.held_out
             else None,
             usual_typicality=norms.typicality.median if norms else np.nan,
+            age=ages.iloc[row],
             contributions=contribution_table(model, of_scan, usual, n_nodes, columns[row]),
         )

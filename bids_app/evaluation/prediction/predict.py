@@ -10,6 +10,7 @@ import pandas as pd
 from bids_app.errors import DataError, listed
 from bids_app.evaluation.cohort.cohort import WHO, Cohort
 from bids_app.evaluation.cohort.gather import exclude
+from bids_app.evaluation.models.sample_facts import AGE, users_column
 from bids_app.evaluation.models.trained import TrainedModel
 from bids_app.evaluation.prediction.adaptation import (
     FEWEST_REFERENCE,
@@ -77,6 +78,12 @@ def predict_study(
     if not len(cohort):
         return _nobody(model, cohort)
     cohort = cohort.noting(*_unchecked_notices(model), *overlap_notices(model, cohort))
+
+    ages = users_column(AGE, labels.reader, study, cohort)
+    if (
+        ages is not None and "age" not in cohort.columns
+    ):  # a person's page holds it against training
+        cohort = replace(cohort, columns=cohort.columns.assign(age=ages))
 
     # The final verdicts wait for every job's table, since they also rest on how many IDs recur.
     evidence = overlap_evidence(model, study, cohort)

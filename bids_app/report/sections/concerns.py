@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from bids_app.report import transfer
 from bids_app.report.confounding import motion_p, site_p
 from bids_app.report.findings import SIGNIFICANT, Findings, rows_of
 from bids_app.report.matching import confounds
@@ -34,6 +35,7 @@ SITE_LIFT = 0.05  # of the pooled AUC over the within-site one
 def raised(findings: Findings) -> list[Concern]:
     checks = (
         _protocol,
+        transfer.concerns,
         _site,
         _motion,
         _overlap,
