@@ -56,16 +56,17 @@ def test_the_walkthrough_runs(tmp_path, monkeypatch):
         assert programs[program](arguments) == 0, arguments
     first, again = (Path("results/group", name, "predictions.tsv") for name in ("first", "again"))
     assert first.read_text() == again.read_text()
-    assert len(list(Path("new-results/predict").glob("*/sub-*_predictions.tsv"))) == 2
     for name in "demographics", "flow", "subgroups", "edge_tests", "components", "network_tests":
         assert len(pd.read_table(f"study/group/main/{name}.tsv")) > 1, name
     assert "clinical+logeuclid" in Path("study/group/main/comparisons.tsv").read_text()
-    assert set(pd.read_table("study/group/split/predictions.tsv")["site"]) == {"site4"}
     assert set(pd.read_table("study/group/cpm/cpm_networks.tsv")["network"]) == {
         "positive",
         "negative",
     }
-    assert list(pd.read_table("study/predict/external/metrics.tsv")["n"]) == [24]
+    assert list(pd.read_table("study/predict/away/metrics.tsv")["n"]) == [23, 23]
+    (patient,) = pd.read_table("study/predict/patient/predictions.tsv").itertuples()
+    assert patient.adapted and not patient.in_training and patient.true == "patient"
+    assert "Probability of patient" in Path("study/predict/patient/sub-096.html").read_text()
 
 
 def analyses(page):

@@ -33,6 +33,10 @@ class Card:
     adapted_sites: dict[str, int]  # each one's number of reference people
     holds_scans: bool  # whether each training scan's network is part of the model
 
+    @property
+    def target_name(self) -> str:
+        return self.sample.get("target_name", self.target)
+
 
 class ScanFindings(NamedTuple):
     row: "pd.Series[Any]"  # of the table of predictions

@@ -39,6 +39,8 @@ class TrainingSample(TypedDict):
     people: int
     scans: NotRequired[int]
     sites: NotRequired[int]
+    target_name: NotRequired[str]  # as the labels' sidecar has it
+    class_names: NotRequired[dict[str, str]]  # likewise, by code
     people_by_class: NotRequired[dict[str, int]]
     people_by_sex: NotRequired[dict[str, int]]
     conditions: NotRequired[list[str]]  # those of --include that set a limit, such as age<18

@@ -52,18 +52,23 @@ def what(card: Card) -> str:
     if not card.classes:
         spread = card.sample.get("spreads", {}).get("target")
         trained = f", which ran from {range_of(spread)} in training" if spread else ""
-        return f"It estimates {card.target}{trained}."
-    names = list(map(class_name, card.classes))
+        return f"It estimates {card.target_name}{trained}."
+    names = [called(card, name) for name in card.classes]
     task = (
         f"tells {names[1]} from {names[0]}" if len(names) == 2 else f"chooses among {listed(names)}"
     )
-    return f"It {task} ({card.target}). {assumption(card)}"
+    return f"It {task} ({card.target_name}). {assumption(card)}"
+
+
+def called(card: Card, code: object) -> str:
+    """A class, as a sentence names it."""
+    return class_name(card.sample.get("class_names", {}).get(str(code), code))
 
 
 def assumption(card: Card) -> str:
     if card.prevalence:
         share = (
-            f"{percent(card.prevalence)} of those tested belong to {class_name(card.classes[1])}"
+            f"{percent(card.prevalence)} of those tested belong to {called(card, card.classes[1])}"
         )
         return f"Probabilities assume that {share}."
     return "Probabilities assume that the classes are equally common."
@@ -75,7 +80,7 @@ def in_whom(card: Card) -> str:
     if sample.get("sites", 0) > 1:
         said += f" at {sample['sites']} sites"
     if sizes := sample.get("people_by_class"):
-        said += ": " + listed(f"{size:,} {class_name(name)}" for name, size in sizes.items())
+        said += ": " + listed(f"{size:,} {called(card, name)}" for name, size in sizes.items())
     sentences = [f"{said}."]
     if age := sample.get("spreads", {}).get("age"):
         sentences.append(f"Their ages ran from {range_of(age)} (median {number(age['median'])}).")
@@ -108,7 +113,7 @@ def _test(card: Card, accuracy: Accuracy) -> str:
     if not beats_chance(accuracy):
         sentences.append("That is not clearly better than chance.")
     elif len(card.classes) == 2:
-        other, positive = map(class_name, card.classes)
+        other, positive = (called(card, name) for name in card.classes)
         sensitivity, specificity = (
             percent(accuracy["metrics"].get(name, nan), 0)
             for name in ("sensitivity", "specificity")

@@ -11,6 +11,7 @@ from bids_app.records.arrays import Floats
 from bids_app.records.card import QUANTILES, Card, ScanFindings
 from bids_app.records.provenance import Provenance
 from bids_app.report import card as card_words
+from bids_app.report.card import called
 from bids_app.report.figures import drawn_page
 from bids_app.report.page import (
     Absent,
@@ -27,7 +28,6 @@ from bids_app.report.page import (
 from bids_app.report.plots.patient import plot_among_training
 from bids_app.report.regions import region_label
 from bids_app.report.words import (
-    class_name,
     counted,
     fixed,
     listed,
@@ -84,9 +84,9 @@ def _result(card: Card, scan: ScanFindings, place: int) -> Iterator[Block]:
 
 def _class_result(card: Card, scan: ScanFindings) -> Iterator[Block]:
     row = scan.row
-    predicted = class_name(row["predicted"])
+    predicted = called(card, row["predicted"])
     probability = value_of(row, "probability")
-    others = [class_name(name) for name in card.classes if name != row["predicted"]]
+    others = [called(card, name) for name in card.classes if name != row["predicted"]]
     leaning = ("The score leans towards", predicted, f"rather than {listed(others, 'or', most=3)}")
     if not isfinite(probability):
         yield Tiles([leaning, _score_tile(scan)])
@@ -111,8 +111,8 @@ def _number_result(card: Card, scan: ScanFindings) -> Iterator[Block]:
         value_of(scan.row, n) for n in ("predicted", "interval_low", "interval_high")
     )
     interval = f"95% prediction interval {number(low)} to {number(high)}" if isfinite(low) else ""
-    yield Tiles([(f"Estimated {card.target}", number(value), interval)])
-    said = f"The model estimates {card.target} at {number(value)}."
+    yield Tiles([(f"Estimated {card.target_name}", number(value), interval)])
+    said = f"The model estimates {card.target_name} at {number(value)}."
     if interval:
         said += (
             " To judge by its errors in training, the true value is likely to lie between "
@@ -130,8 +130,8 @@ def _score_tile(scan: ScanFindings) -> tuple[str, str, str]:
 def _scored_class(card: Card, scan: ScanFindings) -> str:
     """The class that the scan's `score` and `probability` refer to."""
     if len(card.classes) == 2:
-        return class_name(card.classes[1])
-    return class_name(max(card.classes, key=lambda name: value_of(scan.row, f"score_{name}")))
+        return called(card, card.classes[1])
+    return called(card, max(card.classes, key=lambda name: value_of(scan.row, f"score_{name}")))
 
 
 def _warnings(card: Card, scan: ScanFindings) -> Iterator[Concern]:
@@ -168,11 +168,11 @@ def _among_training(card: Card, scan: ScanFindings, quantiles: Floats, place: in
     boxes = "Boxes hold the middle half of the people, and lines the middle 90%."
     cut = None
     if card.classes:
-        names = list(map(class_name, card.classes))
+        names = [called(card, name) for name in card.classes]
         ranks = listed(
             f"{_rank(value, q)} of {n} scans" for n, q in zip(names, quantiles, strict=True)
         )
-        caption = f"It is higher than the held-out scores of {ranks}. {boxes}"
+        caption = f"The score is higher than the held-out scores of {ranks}. {boxes}"
         title = "Among the training classes"
         label = f"Score (higher is more like {_scored_class(card, scan)})"
         if len(names) == 2:
@@ -183,7 +183,7 @@ def _among_training(card: Card, scan: ScanFindings, quantiles: Floats, place: in
         rank = _rank(value, quantiles[0])
         caption = f"The estimate is higher than the true value in {rank} of them. {boxes}"
         title = "Among the training people"
-        label = card.target
+        label = card.target_name
     return Figure(
         f"among_training{place}",
         title,
@@ -271,5 +271,5 @@ def _direction(card: Card, scan: ScanFindings, contribution: float) -> str:
     if contribution > 0:
         return f"Towards {_scored_class(card, scan)}"
     if len(card.classes) == 2:
-        return f"Towards {class_name(card.classes[0])}"
+        return f"Towards {called(card, card.classes[0])}"
     return f"Away from {_scored_class(card, scan)}"

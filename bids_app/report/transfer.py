@@ -55,10 +55,11 @@ def threshold(findings: Findings) -> str:
     if not shifts:
         verdict = "This model has no record of its training scores to judge its threshold by."
     elif failed and len(shifts) == 1:
-        verdict = f"{what} did not hold: the scores lie {shift_in_words(failed[0])}."
+        verdict = f"{what} did not hold: the scores lie {shift_in_words(findings, failed[0])}."
     elif failed:
         where = listed(
-            (f"{each['site'] or 'n/a'} ({shift_in_words(each)})" for each in failed), most=4
+            (f"{each['site'] or 'n/a'} ({shift_in_words(findings, each)})" for each in failed),
+            most=4,
         )
         verdict = f"{what} did not hold at {len(failed)} of {len(shifts)} sites: {where}."
     elif all(abs(each["shift"]) < NOTABLE_SHIFT for each in shifts):
@@ -92,10 +93,11 @@ def shifted_sites(findings: Findings) -> list[SiteShift]:
     ]
 
 
-def shift_in_words(shift: SiteShift) -> str:
+def shift_in_words(findings: Findings, shift: SiteShift) -> str:
     size = f"{fixed(abs(shift['shift']), 1)} SD"
     if "towards" in shift:
-        return f"{size} too far towards {class_name(shift['towards'])}"
+        towards = findings.called[findings.class_codes.index(shift["towards"])]
+        return f"{size} too far towards {towards}"
     return f"{size} too {'high' if shift['shift'] > 0 else 'low'}"
 
 

@@ -16,6 +16,7 @@ from bids_app.formats.tables import fold
 from bids_app.labels.columns import ColumnReader
 from bids_app.records.model import Accuracy, Spread, TrainingSample
 from bids_app.records.results import Results
+from bids_app.report.names import Names
 
 AGE = re.compile(r"age(atscan|years|yrs)?")
 SEX = re.compile(r"sex|gender")
@@ -26,6 +27,7 @@ METRICS = ("auc", "balanced_accuracy", "sensitivity", "specificity", "r2", "r", 
 def training_sample(study: Study, people: Cohort, analysis: Analysis) -> TrainingSample:
     ids = people.labels["participant_id"]
     reader = study.read_labels(analysis.label_options, True).reader
+    names = Names(people.labels_record)
     numbers = {
         "volumes": people.quality["volumes"],
         "tr": people.quality.get("tr"),
@@ -36,12 +38,14 @@ def training_sample(study: Study, people: Cohort, analysis: Analysis) -> Trainin
     sample: TrainingSample = {
         "people": ids.nunique(),
         "scans": len(people),
+        "target_name": names.column(analysis.target),
         "sites": len(people.site_names),
         "conditions": [text for text in analysis.include if Condition.parse(text).sign in ORDERS],
         "spreads": _spreads(numbers),
         "covariates": _spreads(people.covariates(analysis.covariates)),
     }
     if people.classes:
+        sample["class_names"] = names.levels(analysis.target, people.classes)
         sample["people_by_class"] = _people_by(people.labels["target"], ids)
     sex = users_column(SEX, reader, study, people)
     if sex is not None and 0 < sex.nunique() <= MOST_SEXES:

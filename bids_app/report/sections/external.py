@@ -24,13 +24,13 @@ def title(findings: Findings) -> str:
 
 
 def answer(findings: Findings) -> Section:
-    texts = [*opening_lines(findings), matching.explanation(findings)]
+    ranking, *texts = [*opening_lines(findings), matching.explanation(findings)]
     if findings.classes:
         counts = listed(
             f"{class_name(name)} (n = {findings.people(name)[0]:,})" for name in findings.classes
         )
         texts.append(f"The test sample had these classes: {counts}.")
-    blocks: list[Block] = [_tiles(findings), *map(Text, filter(None, texts))]
+    blocks: list[Block] = [Text(ranking), _tiles(findings), *map(Text, filter(None, texts))]
     return Section("answer", "The answer", [*blocks, _side_by_side(findings), *_shifts(findings)])
 
 
@@ -109,7 +109,9 @@ def _shifts(findings: Findings) -> list[Block]:
             count_cell(each["n"]),
             count_cell(each["n_reference"]),
             Cell(
-                transfer.shift_in_words(each), abs(each["shift"]), f"SE {fixed(each['error'], 1)}"
+                transfer.shift_in_words(findings, each),
+                abs(each["shift"]),
+                f"SE {fixed(each['error'], 1)}",
             ),
             Cell("Yes" if each in failed else "No"),
         ]
