@@ -11,7 +11,7 @@ from tests.benchmarks.timing import Row
 
 SEEDS = 10
 REGIONS = 30
-# People, effect, and whether the target is a number. The effects give scores of about 70%.
+# People, effect, and whether the target is a number. The effects give scores of 70% to 80%.
 COHORTS = [(40, 0.2, False)] * 3 + [(100, 0.17, False), (250, 0.15, False), (40, 0.3, True)]
 
 

@@ -61,6 +61,10 @@ class Kernel:
     def __len__(self) -> int:
         return len(self.matrix)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Floats]]:
+        """The inverses are too large to send to a cluster, and few of its tasks need them."""
+        return type(self), (self.matrix, self.covariates)
+
     def times(self, columns: Floats) -> Floats:
         """K @ columns. The product has K's precision, and is returned in float64."""
         # K is symmetric, and BLAS is quicker with the vectors on its left.
