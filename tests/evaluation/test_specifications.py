@@ -52,5 +52,5 @@ def test_no_choice_matters_on_null_data():
 
 def test_the_report_draws_both_curves(planted):
     report = group_report(planted.results, planted.about)
-    assert {"specifications.svg", "learning_curve.svg"} <= report.figures.keys()
+    assert {"specification_curve.svg", "learning_curve.svg"} <= report.figures.keys()
     assert specifications_verdict(planted) in unescape(report.html)

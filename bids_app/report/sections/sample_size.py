@@ -74,7 +74,7 @@ def _points(findings: Findings) -> Table:
     ]
     unit = ", in percentage points" if findings.metric.percent else ""
     return Table(
-        "learning_curve",
+        "learning_scores",
         "Scores by the size of the training set",
         f"With 95% CIs. The gain is what the whole training set scores above this subset{unit}. "
         "It is paired, so it can be clear even where the scores' intervals overlap.",

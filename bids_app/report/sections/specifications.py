@@ -44,7 +44,7 @@ def _explanation(findings: Findings) -> str:
 
 def _curve(findings: Findings) -> Figure:
     return Figure(
-        "specifications",
+        "specification_curve",
         "Specification curve",
         "Each specification's score and 95% CI, in rising order. The squares below a score show "
         "the choices that gave it. It counts as above chance if its whole interval is.",
@@ -70,7 +70,7 @@ def _scores(findings: Findings) -> Table:
     ]
     choices = [CHOICES[choice].capitalize() for choice in varied]
     return Table(
-        "specifications",
+        "specification_scores",
         "Every specification",
         "With 95% CIs. The weight is that in the ensemble trained on everyone.",
         [*choices, findings.metric.title, "Above chance", "Weight"],
