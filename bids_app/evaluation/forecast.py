@@ -21,6 +21,7 @@ from bids_app.evaluation.search.candidates import Candidates
 from bids_app.evaluation.search.missing_edges import MOST_FILLS, incomplete_samples
 from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.steps.estimator import Workload
+from bids_app.evaluation.steps.pipeline import costs_of
 from bids_app.networks.method import Cost, Size
 from bids_app.parallel import local_cores
 from bids_app.parallel.address_space import usable_bytes
@@ -131,6 +132,7 @@ def forecast(candidates: Candidates, analysis: Analysis, size: Size, folds: Fold
     networks = candidates.method.cost(candidates.grid, replace(size, cohorts=cohorts))
     work = _workload(candidates, analysis, size, folds, variants=max(cohorts, folds.fills))
 
+    estimators = [estimator for _, estimator in candidates.estimators]
     seconds, serial, memory = networks.seconds, networks.serial, 0.0
     for point in candidates.grid:
         nodes = int(point.get("clusters", size.regions))
@@ -139,8 +141,7 @@ def forecast(candidates: Candidates, analysis: Analysis, size: Size, folds: Fold
             growth = (nodes / 116) ** (2.6 if kind in ("clustering", "graph") else 2)
             seconds += work.variants * size.samples * (_FEATURES[kind] * growth + 2e-9 * width)
             copy_bytes = 8 * size.samples * width if work.variants > 1 else 0
-            for _, estimator in candidates.estimators:
-                cost = estimator.cost(work._replace(features=width))
+            for cost in costs_of(estimators, work._replace(features=width)):
                 seconds += cost.seconds
                 serial += cost.serial
                 memory = max(memory, cost.memory + copy_bytes)
@@ -171,6 +172,7 @@ def _workload(
     inner_fits = inner / 2 if folds.paired and variants == 1 else inner
     # Permutations are run once, so their cost is spread over the repetitions with noise.
     labellings = 1 + analysis.permutations / (1 + len(analysis.noise_snr))
+    n_datasets = len(candidates.grid) * len(candidates.features)
     return Workload(
         samples=size.samples,
         features=0,
@@ -184,7 +186,7 @@ def _workload(
         fits=n_sets * (1 + inner_fits),
         labellings=labellings,
         draws=labellings if folds.redraws else 1,
-        trained=n_sets * (1 + log(len(candidates))) / len(candidates),
+        trained=n_sets * (1 + log(n_datasets)) / n_datasets,
         workers=size.workers,
     )
 

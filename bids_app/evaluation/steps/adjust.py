@@ -11,11 +11,13 @@ import numpy as np
 
 from bids_app.errors import DataError
 from bids_app.evaluation.steps.covariates import NEGLIGIBLE, inverse_ranges, solve_normal_equations
+from bids_app.parallel import batches, run_tasks
 from bids_app.parallel.jit import kernel
 from bids_app.records.arrays import Floats, Indices
 
 TOLERANCE = 1e-6  # on ComBat's site effects, in standard deviations
 MAX_ROUNDS = 1_000
+ROWS_PER_TASK = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +122,23 @@ class Adjustment:
                 f"features, but was given {covariates.shape[1]} and {features.shape[1]}."
             )
         site_index = _site_indices(self.sites, sites, len(features))
+        centred = covariates - self.centre
         adjusted = np.empty_like(features)
-        _adjust_rows(
-            features,
-            covariates - self.centre,
-            site_index,
-            self.slopes,
-            self.scale,
-            self.shift,
-            self.leftover,
-            adjusted,
-            np.empty(n_features),
-        )
+
+        def adjust(rows: slice) -> None:
+            _adjust_rows(
+                features[rows],
+                centred[rows],
+                site_index[rows],
+                self.slopes,
+                self.scale,
+                self.shift,
+                self.leftover,
+                adjusted[rows],
+                np.empty(n_features),
+            )
+
+        list(run_tasks(adjust, zip(batches(len(features), ROWS_PER_TASK))))
         return adjusted
 
 

@@ -70,10 +70,15 @@ class SVM(Classifier):
 
 class Ridge(Classifier):
     def seconds(self, work: Workload, n_features: float) -> float:
-        shares_features = n_features == work.features and not work.harmonised
-        if shares_features and _suits_wide_ridge(work.samples, n_features):
-            return 2.5e-9 * work.samples * n_features
-        return work.samples * n_features * (1e-9 + 1.2e-11 * min(n_features, work.samples))
+        kernel = work.samples * n_features * 1.2e-11 * min(n_features, work.samples)
+        if _expects_wide_ridge(work, n_features):  # Only the winners get a kernel of their own.
+            kernel *= work.sets / (work.fits * work.labellings)
+        return kernel + self.further_seconds(work, n_features)
+
+    def further_seconds(self, work: Workload, n_features: float) -> float:
+        if _expects_wide_ridge(work, n_features):
+            return 5e-10 * work.samples * n_features
+        return 1e-9 * work.samples * n_features + 3e-11 * min(n_features, work.samples) ** 3 + 1e-4
 
     @classmethod
     def score_many_fits(
@@ -222,6 +227,11 @@ class NaiveBayes(Classifier):
 
 def _suits_wide_ridge(n_samples: int, n_features: float) -> bool:
     return WIDE_RIDGE_MIN_SAMPLES <= n_samples < n_features
+
+
+def _expects_wide_ridge(work: Workload, n_features: float) -> bool:
+    shares_features = n_features == work.features and not work.harmonised
+    return shares_features and _suits_wide_ridge(work.samples, n_features)
 
 
 def _reduced_design(points: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:

@@ -54,7 +54,8 @@ class Pipeline:
     scaled: bool
     classifier: Classifier
 
-    def cost(self, work: Workload) -> Cost:
+    def cost(self, work: Workload, n_classifiers: int = 1) -> Cost:
+        """For so many pipelines like this one, which are fitted together."""
         n = work.samples
         n_kept = float(work.features)
         per_fit = work.t_test_seconds
@@ -67,13 +68,17 @@ class Pipeline:
             per_fit += n * work.features * 6e-9
             n_copied = work.features
 
-        n_fits = work.fits * work.labellings
+        # Each pipeline's permutations run alone, and so do all fits of a compiled classifier.
+        further = work.columns * self.classifier.further_seconds(work, n_kept)
+        saved = 0 if self.classifier.compiled else (n_classifiers - 1) * (per_fit - further)
+
+        n_fits = work.fits * work.labellings * n_classifiers
         python_fits = work.trained
         if work.harmonised or not all(step.compiled for step in (*self.selectors, self.classifier)):
             python_fits += n_fits
         summing = work.labellings * 5e-10 * n * work.features
         return Cost(
-            seconds=n_fits * per_fit + work.trained * 3 * per_fit + summing,
+            seconds=(n_fits + 3 * work.trained) * per_fit - work.fits * saved + summing,
             memory=n * (4 * work.features + work.workers * (24 * n_copied + 8 * min(n, n_kept))),
             serial=2e-4 * python_fits + 2e-3 * work.variants,
         )
@@ -228,16 +233,28 @@ def cross_validate_each(
     Successive pipelines that differ only in their classifier's parameters share the adjustment,
     selection and scaling of every fit, and whatever work that classifier can share.
     """
-    for _, alike in groupby(estimators, _shared_steps):
-        first, *others = alike
-        if not isinstance(first, Pipeline):
-            yield first.cross_validate(data, schedule, labellings, advance)
-            continue
-        pipelines = [first, *cast(list[Pipeline], others)]
-        for batch in batches(len(pipelines), MOST_CLASSIFIERS_AT_ONCE):
+    for alike in _groups(estimators):
+        first = alike[0]
+        if isinstance(first, Pipeline):
+            pipelines = cast(list[Pipeline], alike)
             yield from first._cross_validate_together(
-                pipelines[batch], data, schedule, labellings, advance
+                pipelines, data, schedule, labellings, advance
             )
+        else:
+            yield first.cross_validate(data, schedule, labellings, advance)
+
+
+def costs_of(estimators: Sequence[Estimator], work: Workload) -> Iterator[Cost]:
+    """The cost of `cross_validate_each`, in parts that run one after another."""
+    for alike in _groups(estimators):
+        first = alike[0]
+        yield first.cost(work, len(alike)) if isinstance(first, Pipeline) else first.cost(work)
+
+
+def _groups(estimators: Sequence[Estimator]) -> Iterator[list[Estimator]]:
+    for _, group in groupby(estimators, _shared_steps):
+        alike = list(group)
+        yield from (alike[batch] for batch in batches(len(alike), MOST_CLASSIFIERS_AT_ONCE))
 
 
 def _shared_steps(estimator: Estimator) -> object:

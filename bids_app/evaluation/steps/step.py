@@ -58,6 +58,10 @@ class Selector(Step):
 
 
 class Classifier(Step):
+    def further_seconds(self, work: Workload, n_features: float) -> float:
+        """The forecast time of each fit after the first in `fit_each`."""
+        return self.seconds(work, n_features)
+
     def fit(self, points: Floats, target: Floats) -> tuple[DecisionFunction, bool]:
         """Learn one target from the training samples, and say whether the solver converged.
 
