@@ -20,7 +20,7 @@ from bids_app.records.parameter import Point
 from bids_app.records.sample import Sample
 
 WIDEST_BLOCK = 32  # targets in one task: each is its own problem, but BLAS likes them together
-SECONDS_PER_NETWORK = 0.0013  # at 116 regions
+SECONDS_PER_NETWORK = 0.0035  # at 116 regions
 
 State = dict[str, AnyArray]
 
