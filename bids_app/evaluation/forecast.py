@@ -31,16 +31,19 @@ from bids_app.records.notice import Notice
 INTERPRETER_BYTES = 300e6
 FORKS_BYTES, FORK_BYTES = 200e6, 25e6  # of the processes that draw the report; and more for each
 USUAL_PROBE = 1e-3  # seconds
+SCREENING_SECONDS = 1e-7  # for each entry of each sample's network
 
 _FEATURES = {"edges": 2e-5, "strength": 3e-5, "clustering": 4e-5, "graph": 2.2e-3}  # at 116 nodes
 
 
 class FoldCounts(NamedTuple):
     outer: int  # folds, over all repeats
+    permuted: int  # outer folds that each permutation runs
     inner: int  # folds within each
     held_out: int  # samples, of an outer fold
     paired: bool  # whether an inner fit serves two outer folds
     redraws: bool  # whether each permutation has folds of its own
+    weighted: bool  # whether each training set has weights that match its classes
     scores: int  # columns of them
     covariates: int
     fills: int  # how many times missing edges are filled in; 0 if there are none
@@ -55,10 +58,12 @@ class FoldCounts(NamedTuple):
             fills = 1 + (outer if outer <= MOST_FILLS else 2 * cv.repeats)
         return cls(
             outer=outer,
+            permuted=len(cv.permuted_splits),
             inner=len(set(cv.inner.assign(cv.samples, train))),
             held_out=len(cohort) - len(train),
             paired=cv.kind == cv.inner.kind != "kfold",
             redraws=cv.redraw is not None,
+            weighted=bool(cv.n_classes and cv.matching.names),
             scores=len(cv.targets),
             covariates=cohort.nuisance(analysis).covariates.shape[1],
             fills=fills,
@@ -78,11 +83,11 @@ def describe(
     size: Size,
     folds: FoldCounts,
     memory: float | None,
-    afterwards: float = 0,
+    callers_seconds: float = 0,
 ) -> list[Notice]:
     """Each method's grid, then the estimate. A job past `memory` bytes is refused.
 
-    `afterwards` is the seconds that the caller will spend on the results.
+    `callers_seconds` is what the caller spends on the inputs and on the results.
     """
     costs = {search.name: forecast(search, analysis, size, folds) for search in searches}
     largest = max(costs, key=lambda name: costs[name].memory)
@@ -91,7 +96,8 @@ def describe(
     kept_bytes = 2 * size.samples * size.regions**2 * stacks_kept
     needed = check_memory(largest, size, kept_bytes + costs[largest].memory, memory)
     seconds = sum(cost.serial + cost.seconds / size.workers for cost in costs.values())
-    seconds += afterwards + _scoring_seconds(len(costs), analysis, size, folds)
+    seconds += SCREENING_SECONDS * size.samples * size.regions**2 / size.workers
+    seconds += callers_seconds + _scoring_seconds(len(costs), analysis, size, folds)
     estimate = (
         f"Estimated: {duration(seconds * pace())} on {counted(size.workers, 'core')}, and "
         f"{needed / 1e9:.1f} GB of memory."
@@ -145,17 +151,22 @@ def forecast(candidates: Candidates, analysis: Analysis, size: Size, folds: Fold
                 seconds += cost.seconds
                 serial += cost.serial
                 memory = max(memory, cost.memory + copy_bytes)
-    n_trials = len(candidates) * n_sets
-    serial += n_trials * work.labellings * (6e-5 + 1e-7 * size.samples)  # judging them
-    serial += n_trials * (work.draws - 1) * (6e-4 + 1e-6 * size.samples)  # drawing folds
+    judging = len(candidates) * (6e-5 + 1e-7 * size.samples)
+    if folds.weighted:
+        judging += 2e-4 + 1.2e-6 * size.samples
+    serial += n_sets * work.labellings * judging
+    # Permutations that draw their own folds run whole on the workers.
+    seconds += serial * (1 - 1 / work.draws) + len(candidates) * n_sets * (work.draws - 1) * 1e-4
+    serial /= work.draws
     if len(candidates) > 1:  # the leader's networks are held beside the next ones
         memory += networks.memory
 
     # Once, on the winning networks: modules, class means, the edge tests and the table of weights.
     entries = size.samples * nodes**2
-    describing = entries * (3e-8 + 1.5e-11 * analysis.permutations * (2 + folds.covariates))
+    describing = 8e-8 * entries + analysis.permutations * (2.5e-9 * nodes**2 + 1.3e-11 * entries)
     listing = 0.03 + 1e-8 * entries + nodes**2 * (2e-6 + 2e-8 * n_sets)
-    trial_bytes = work.labellings * (600 * n_sets + 48 * size.samples) + 24 * n_sets * width
+    trial_bytes = n_sets * (600 * work.labellings + 24 * width)
+    trial_bytes += 48 * size.samples * (1 + analysis.permutations)
     runs = 1 + len(analysis.noise_snr)
     return Cost(
         seconds=runs * seconds + describing,
@@ -171,7 +182,8 @@ def _workload(
     inner = folds.inner if candidates.needs_inner_folds(analysis) else 0
     inner_fits = inner / 2 if folds.paired and variants == 1 else inner
     # Permutations are run once, so their cost is spread over the repetitions with noise.
-    labellings = 1 + analysis.permutations / (1 + len(analysis.noise_snr))
+    permutations = analysis.permutations / (1 + len(analysis.noise_snr))
+    labellings = 1 + permutations * folds.permuted / n_sets
     n_datasets = len(candidates.grid) * len(candidates.features)
     return Workload(
         samples=size.samples,

@@ -191,7 +191,7 @@ class SGR(Representation):
     (4, 8, 8)
     """
 
-    seconds_per_network = 0.002
+    seconds_per_network = 0.0017
 
     def __init__(self, lambda1: float = 0.05, lambda2: float = 0.05) -> None:
         self.lambda1 = lambda1
