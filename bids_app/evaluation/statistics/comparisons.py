@@ -2,8 +2,9 @@
 
 Under k-fold, the test is Nadeau and Bengio's corrected resampled t-test. The standard error is
 sqrt((1 / J + 1 / (k - 1)) s^2), where s^2 is the variance of the differences in all J = k x repeats
-folds, with J - 1 degrees of freedom. Custom splits get the same test if there are at least two: J
-is their number, and their ratio of test to training size takes the place of 1 / (k - 1). Otherwise
+folds, with J - 1 degrees of freedom. Repeats bring no new people, so J counts at most three of them:
+with 25, the test would give 9% false findings. Custom splits get the same test if there are at least
+two: J is their number, and their ratio of test to training size replaces 1 / (k - 1). Otherwise
 the standard error is the SD of the difference over a paired bootstrap, widened as the intervals
 are, with one degree of freedom fewer than the participants.
 
@@ -35,6 +36,7 @@ from bids_app.scoring.bootstrap import TAIL, resample, units_of
 from bids_app.scoring.ratios import ratio
 
 COLUMNS = ["method", "other", "metric", "difference", "low", "high", "test", "p_value"]
+MOST_REPEATS_COUNTED = 3
 
 
 class Uncertainty(NamedTuple):
@@ -168,6 +170,8 @@ def _corrected_t_test(
         if n_splits == len(repeats):
             raise ValueError("Give test_to_train: it cannot be inferred from repeats of one fold.")
         test_to_train = 1 / (n_splits / len(repeats) - 1)
+    if n_splits > len(repeats) > MOST_REPEATS_COUNTED:
+        n_splits = n_splits * MOST_REPEATS_COUNTED // len(repeats)
     variance = (1 / n_splits + test_to_train) * np.var(differences, ddof=1)
     return Uncertainty("corrected resampled t-test", float(np.sqrt(variance)), n_splits - 1)
 
