@@ -14,6 +14,7 @@ from bids_app.outputs.results import read_results
 from bids_app.outputs.tsv import MISSING, restore
 from bids_app.report.findings import Findings
 from bids_app.report.page import Concern, Text, Tiles
+from bids_app.report.rows import ADAPTED
 from bids_app.report.sections import answer, concerns
 from bids_app.report.words import METRICS, counted, percent
 
@@ -105,14 +106,21 @@ def _predictions(path: Path, finished: datetime) -> Result:
     sidecar = next(iter(PredictionFolder(folder).sidecars().values()), None)
     sentences, tiles, warnings = [], [], []
     if (folder / METRICS_FILE).is_file():
-        scores = _rows(folder / METRICS_FILE)[0]
+        scores = _rows(folder / METRICS_FILE)[-1]  # an adapted model's row comes last
         tiles = [_tile(scores, name) for name in SCORES if scores.get(name, MISSING) != MISSING]
-        sentences.append(f"The scores are for {scores['n']} scans that the model had not seen.")
+        which = "adapted model" if scores["method"].endswith(ADAPTED) else "model"
+        sentences.append(f"The scores are for {scores['n']} scans that the {which} had not seen.")
     if "probability" in columns and sidecar and (positive := sidecar.get("PositiveClass")):
         sentences.append(f"The probability is that of “{positive}”.")
     if seen := sum(row.get("in_training", "").lower() == "true" for row in rows):
         why = "A prediction for someone whom it has seen says nothing of how well it works."
         warnings.append(Concern(f"The model was trained on {seen:,} of these.", why))
+    if withheld := [row["reason"] for row in rows if row.get("reason", MISSING) != MISSING]:
+        lacking = f"{counted(len(withheld), 'scan')} got a score, but no prediction."
+        warnings.append(Concern(lacking, withheld[0]))
+    if any(row.get("in_training") == MISSING for row in rows):
+        why = "The record of the training people was not beside the model."
+        warnings.append(Concern("Overlap with the training people could not be checked.", why))
     if (folder / EXCLUSIONS).is_file() and (left_out := _rows(folder / EXCLUSIONS)):
         lacking = f"{counted(len(left_out), 'scan')} got no prediction."
         warnings.append(Concern(lacking, f"{EXCLUSIONS} says why."))

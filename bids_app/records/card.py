@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_app.records.arrays import Floats
 from bids_app.records.model import Accuracy, TrainingSample
-from bids_app.records.provenance import InputRecord, SignalRecord
+from bids_app.records.provenance import InputRecord
 
 UNNAMED_SITE = ""  # where the labels give none
 QUANTILES = tuple(percent / 100 for percent in range(5, 100, 5))
@@ -25,7 +25,7 @@ class Card:
     local_accuracy: Accuracy | None  # where it was adapted, if every class was scored there
     input: InputRecord
     takes_networks: bool
-    denoising: SignalRecord
+    denoisings: list[str]  # the presets that it applies to images; none if its data came denoised
     tasks: list[str]
     atlases: dict[str, int]  # each one's number of regions
     covariates: list[str]

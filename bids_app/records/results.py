@@ -121,6 +121,7 @@ class Summary(TypedDict):
     clinical_predictors: NotRequired[list[str]]
     edge_tests: NotRequired[EdgeTestSummary]
     permutations: int
+    permutes_one_repeat: NotRequired[bool]  # of several
     random_seed: int
     chance: float
     headline: str  # the main metric's name
@@ -150,7 +151,8 @@ class Results:
         accuracy, balanced_accuracy, auc, sensitivity, specificity, precision, f1, youden, brier,
         within_site_auc (regression: mae, r2, r), each with `<metric>_low` and `<metric>_high` (95%
         interval), the unmatched pooled_balanced_accuracy and pooled_auc (regression: pooled_r2,
-        pooled_r) with their intervals, n_effective, p_value (permutations), and the row's
+        pooled_r) with their intervals, n_effective, sd_over_repeats (of the headline),
+        overconfidence with its interval, p_value (permutations), and the row's
         specification: network_method, atlas and denoising.
     predictions : DataFrame
         Every held-out prediction. Columns: method, repeat, fold, participant_id, session_id, task,
@@ -161,12 +163,14 @@ class Results:
     calibration : DataFrame
         Predicted probabilities against observed shares. Columns: method, class, bin_low, bin_high,
         n (the mean over repeats), probability (its mean), observed (the class's share),
-        observed_reweighted (that share, were the classes as common as assumed).
+        observed_reweighted (that share, were the classes as common as assumed; with _low and
+        _high).
     classes : DataFrame
         Scores by class. Columns: method, class, n, sensitivity, specificity, precision, f1, youden,
-        auc.
+        auc, and probability_bias with _low and _high.
     sites : DataFrame
-        Scores by site. Columns: method, site, n, then the metrics, each with _low and _high.
+        Scores by site. Columns: method, site, n, then the metrics, each with _low and _high, then
+        p_value and sensitivity_p_value: whether the sites differ.
     confusion : DataFrame
         The confusion matrix. Columns: method, true, predicted, count (the mean over repeats).
     roc : DataFrame
@@ -218,7 +222,7 @@ class Results:
     subgroups : DataFrame
         Scores within `--subgroups`. Columns: method, column, level, n, the metrics as in `sites`,
         then p_value: whether the column's levels differ in balanced accuracy (regression: mae). It
-        is n/a in a level that took no part.
+        is n/a in a level that took no part. sensitivity_p_value tests each class's sensitivity.
     edge_tests : DataFrame
         A test of each edge. Columns: method, region_a, region_b, n, effect (the positive class less
         the other, or a slope), t, df, p, q (FDR); with permutations p_fwe and

@@ -139,8 +139,8 @@ def _data(card: Card) -> Iterator[str]:
     yield f"It takes {kind} of {atlases}{task}."
     if source := card.input.get("pipeline") or card.input.get("stage"):
         yield f"The training data came from {source}."
-    if preset := card.denoising.get("denoise"):
-        yield f"They were denoised with the preset '{preset}', which it applies to new images."
+    if card.denoisings:
+        yield f"It denoises new scans as in training, by --denoise {' '.join(card.denoisings)}."
     else:
         yield "The training data came denoised, and new data must be processed in the same way."
     spreads = card.sample.get("spreads", {})

@@ -32,6 +32,7 @@ from bids_app.report.words import (
 )
 
 SIGNIFICANT = 0.05
+MOST_SPECIFICATIONS_DRAWN = 4  # with figures of their own: those that weigh most in the ensemble
 
 
 class Findings:
@@ -79,7 +80,13 @@ class Findings:
     def drawn_methods(self) -> list[str]:
         """Those with figures of their own. A mere reference appears only where it is compared."""
         has_reference = self.lead in self.network_methods and not self.summary["combined"]
-        return [self.lead] if has_reference and not self.is_external else self.methods
+        if has_reference and not self.is_external:
+            return [self.lead]
+        if not self.has_several_versions:
+            return self.methods
+        weights = self.summary.get("ensemble_weights", {})
+        lightest = sorted(weights, key=lambda name: -weights[name])[MOST_SPECIFICATIONS_DRAWN:]
+        return [name for name in self.methods if name not in lightest]
 
     @cached_property
     def lacks_a_class(self) -> bool:
@@ -161,6 +168,11 @@ class Findings:
     @cached_property
     def has_several_atlases(self) -> bool:
         return len({method.get("atlas") for method in self.summary["methods"].values()}) > 1
+
+    @property
+    def has_several_versions(self) -> bool:
+        """Whether the series came in several atlases or denoisings."""
+        return self.has_several_atlases or "denoisings" in self.summary
 
     def score(self, method: str, metric: str = "") -> tuple[float, float, float]:
         """A metric, the headline unless named, and the ends of its interval; NaN if unknown."""

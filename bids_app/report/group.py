@@ -64,8 +64,7 @@ def group_report(
     findings = Findings(results, about, pages)
     builders: Sections
     if findings.is_external:
-        builders = (*external.SECTIONS, sample_size.section)
-        title, kind = external.title(findings), "External validation"
+        builders, title, kind = external.SECTIONS, external.title(findings), "External validation"
     else:
         builders, title, kind = _SECTIONS, answer.title(findings), "Group report"
     sections = [section for build in builders if (section := build(findings)).blocks]

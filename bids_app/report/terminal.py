@@ -6,7 +6,7 @@ import pandas as pd
 
 from bids_app.records.provenance import Provenance
 from bids_app.records.results import Results
-from bids_app.report import matching, variation
+from bids_app.report import matching, transfer, variation, verdicts
 from bids_app.report.findings import Findings
 from bids_app.report.sections.answer import model_to_apply
 from bids_app.report.sections.concerns import raised
@@ -18,14 +18,16 @@ def summary_text(results: Results, about: Provenance) -> str:
     findings = Findings(results, about)
     lines = []
     if findings.is_external:
-        from bids_app.report.sections import external  # and so matplotlib
-
-        lines += external.opening_lines(findings)
+        lines += transfer.verdicts(findings)
     lines.append(_scores(findings))
     if findings.matched_on:
         lines.append(matching.explanation(findings))
-    if spread := variation.between_repeats(findings, findings.lead):
-        lines.append(spread)
+    robustness = [
+        variation.between_repeats(findings, findings.lead),
+        verdicts.specifications_verdict(findings),
+        verdicts.learning_verdict(findings),
+    ]
+    lines += filter(None, robustness)
     if "positive_class" in results.summary:
         lines.append(f"The positive class is {results.summary['positive_class']}.")
     if not findings.is_external:

@@ -24,11 +24,16 @@ def is_adapted(findings: Findings) -> bool:
     return findings.lead.endswith(ADAPTED)
 
 
-def stated(findings: Findings, method: str, name: str) -> str:
+def _stated(findings: Findings, method: str, name: str) -> str:
     return METRICS[name].stated(*findings.score(method, name))
 
 
-def ranking(findings: Findings) -> str:
+def verdicts(findings: Findings) -> list[str]:
+    """The answer, for the report and the terminal."""
+    return list(filter(None, [_ranking(findings), _threshold(findings), _adaptation(findings)]))
+
+
+def _ranking(findings: Findings) -> str:
     """The AUC, or for a number the correlation, since neither depends on the threshold."""
     external = findings.summary["external"]
     unseen = " it had not seen" if external["overlap_checked"] else ""
@@ -40,7 +45,7 @@ def ranking(findings: Findings) -> str:
         )
     name, chance = ("r", 0) if findings.regress else ("auc", 0.5)
     method = as_is(findings)
-    said = f"In {tested}, the model's {METRICS[name].name} was {stated(findings, method, name)}"
+    said = f"In {tested}, the model's {METRICS[name].name} was {_stated(findings, method, name)}"
     if own := external.get("cross_validated", {}).get("metrics", {}).get(name):
         said += f", against {METRICS[name].written(own)} in its own study"
     if findings.score(method, name)[1] > chance:
@@ -48,7 +53,7 @@ def ranking(findings: Findings) -> str:
     return f"{said}. There is no evidence that it ranks these people better than chance."
 
 
-def threshold(findings: Findings) -> str:
+def _threshold(findings: Findings) -> str:
     shifts = findings.summary["external"]["site_shifts"]
     what = "Its level" if findings.regress else "Its threshold"
     failed = shifted_sites(findings)
@@ -69,7 +74,7 @@ def threshold(findings: Findings) -> str:
     return f"{verdict} {_performance(findings, as_is(findings), 'As it is')}".strip()
 
 
-def adaptation(findings: Findings) -> str:
+def _adaptation(findings: Findings) -> str:
     shifts = findings.summary["external"]["site_shifts"]
     if not is_adapted(findings):
         remedy = "Adapt it with --reference, from five or more people at each site."
@@ -120,7 +125,7 @@ def concerns(findings: Findings) -> Iterator[Concern]:
 
 
 def _performance(findings: Findings, method: str, opening: str) -> str:
-    headline = stated(findings, method, findings.headline)
+    headline = _stated(findings, method, findings.headline)
     if not isfinite(findings.score(method)[0]):
         accuracy = percent(findings.score(method, "accuracy")[0])
         return f"{opening}, it was right for {accuracy} of these scans." if findings.classes else ""

@@ -56,7 +56,7 @@ class Destination:
         if usable:
             runs = (run for each in usable.by_name.values() for run in each.runs)
             series = [run.sidecar["Fingerprint"] for run in runs]
-            tables = usable.plan.inventory.listing(), usable.exclusions.to_csv()
+            tables = _labels_of(usable.plan.inventory), usable.exclusions.to_csv()
             self.record["fingerprint"] = digest([series, *tables])
         if self._overwrite:
             return False
@@ -78,8 +78,14 @@ class Destination:
         named = (Path(name) for name in (*regions.atlases, regions.region_names) if name)
         atlases = [content_checksum(path, root) for path in named if path.is_file()]
         left_out = left_out_table(inventory.left_out, inventory.found.root)
-        return digest([stamps, atlases, inventory.listing(), left_out.to_csv()])
+        return digest([stamps, atlases, _labels_of(inventory), left_out.to_csv()])
 
     def _check_replaceable(self) -> None:
         if not (self._overwrite or self._settings.running.reports_only):
             self.folder.check_replaceable(self.record["settings"], plain(DEFAULTS.options()))
+
+
+def _labels_of(inventory: Inventory) -> list[object]:
+    """Each scan's, and the names that their sidecar gives them."""
+    names = inventory.labels.record.get("columns") if inventory.labels else None
+    return [inventory.listing(), names]

@@ -101,7 +101,10 @@ def _for_images(folder: Path, saved: TrainingAtlas) -> Atlas:
 def _for_tables(
     model: Model, saved: TrainingAtlas, tables: Parcellation, is_vouched: bool
 ) -> Atlas:
-    regions = next(m.regions for m in model.members if m.atlas in ("", saved["name"]))
+    by_atlas = {member.atlas: member.regions for member in model.members}
+    # The members come in the order of the atlases, and then again for any further denoising.
+    place = list(atlases_of(model.training.record)).index(saved["name"])
+    regions = list(by_atlas.values())[place]
     trained_on = f"The model was trained on the {len(regions)} regions of {saved['name']}"
     advice = "Extract them with the model's atlas, or choose columns with --roi-columns."
     if tables.shape[1] != len(regions):

@@ -29,9 +29,9 @@ from bids_app.records.arrays import AnyArray, Floats, Indices
 from bids_app.records.sample import Sample
 from bids_app.records.scan import Scan
 from bids_app.signals.options import ExclusionOptions
-from bids_app.signals.process import process_image, process_series
+from bids_app.signals.process import Readings, process_image, process_series
 from bids_app.signals.run import Run
-from bids_app.workflows.exclusions import LeftOut
+from bids_app.workflows.exclusions import LeftOut, grouped
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.settings import Extraction, as_typed
 
@@ -140,9 +140,20 @@ def read_table(scan: Scan) -> Series:
 def series_of(
     recipes: Sequence[Recipe], scan: Scan, table: Series | LeftOut | None, save: bool
 ) -> list[Extracted | LeftOut]:
-    """The series of each atlas, from one reading. `table` is the scan's own, if it was read."""
+    """The series of each recipe, from one reading. `table` is the scan's own, if it was read."""
     if isinstance(table, LeftOut):
         return [table] * len(recipes)
+    readings: Readings = {}
+    outcomes: dict[Recipe, Extracted | LeftOut] = {}
+    # A run may pass the limits with one denoising and fail with another.
+    for alike in grouped(recipes, lambda recipe: recipe.options.signal.denoise):
+        outcomes |= zip(alike, _of_one_denoising(alike, scan, table, save, readings), strict=True)
+    return [outcomes[recipe] for recipe in recipes]
+
+
+def _of_one_denoising(
+    recipes: Sequence[Recipe], scan: Scan, table: Series | None, save: bool, readings: Readings
+) -> list[Extracted | LeftOut]:
     try:
         inputs = stamp(scan, recipes[0].names.root, remember=save)
         extracted = {}
@@ -155,7 +166,7 @@ def series_of(
             inputs |= {"shape": table.values.shape, "names": table.names, "atlas": table.atlas}
         if table and scan.kind == "matrix":
             return [_ready_made_network(recipe, scan, table, inputs) for recipe in recipes]
-        runs = _process(lacking, scan, table) if lacking else []
+        runs = _process(lacking, scan, table, readings) if lacking else []
     except (DataError, Excluded, OSError) as error:
         return [LeftOut.because(scan, error)] * len(recipes)
     for recipe, run in zip(lacking, runs, strict=True):
@@ -192,7 +203,9 @@ def _store(recipe: Recipe, scan: Scan, run: Run, inputs: Input, save: bool) -> E
     return Extracted(scan, path, sidecar | {"SHA256": checksum(data)})
 
 
-def _process(recipes: Sequence[Recipe], scan: Scan, table: Series | None) -> list[Run]:
+def _process(
+    recipes: Sequence[Recipe], scan: Scan, table: Series | None, readings: Readings | None = None
+) -> list[Run]:
     """A cleaned run for each recipe. The recipes differ only in their atlas."""
     signal = recipes[0].options.signal
     limits = recipes[0].options.limits
@@ -202,7 +215,14 @@ def _process(recipes: Sequence[Recipe], scan: Scan, table: Series | None) -> lis
         atlases = [recipe.atlas.weights for recipe in recipes]
         uncensored = partial(low_motion_volumes, scan)
         return process_image(
-            scan, atlases, signal, limits, tr=tr, confounds=confounds, uncensored=uncensored
+            scan,
+            atlases,
+            signal,
+            limits,
+            tr=tr,
+            confounds=confounds,
+            uncensored=uncensored,
+            readings=readings,
         )
     run = process_series(
         scan, table.values, signal, limits, tr=tr, confounds=confounds, kept=table.kept

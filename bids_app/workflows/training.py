@@ -1,12 +1,12 @@
 """Has new scans found and processed as a saved model's training scans were."""
 
 import logging
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from bids_app.atlases.catalogue import ATLASES
 from bids_app.errors import UsageError, UserError, flag
 from bids_app.evaluation.model import Model
 from bids_app.evaluation.models.training_data import REUSED_COLUMNS, shareable
@@ -27,7 +27,7 @@ OF_THE_DATA = (
     *("tr", "random_seed", "prevalence", "target", "include", "classes", "na_values"),
     *("site_column", "motion_column", "group_column", "keep_faulty", "match", "subgroups"),
 )
-GROUP_ONLY = ("test_set", "clinical_predictors")
+GROUP_ONLY = ("test_set", "clinical_predictors", "learning_curve")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Training:
         locations = tuple(
             model_checks.atlas_location(self.folder, atlas)
             for name, atlas in model_checks.atlases_of(self.record).items()
-            if "digest" in atlas or name in ATLASES
+            if "digest" in atlas or not re.fullmatch(r"ROI\d+", name)  # our name for bare columns
         )
         source = replace(settings.source, atlases=locations)
         inventory = find(source, settings.labels, need_target=False)

@@ -155,7 +155,9 @@ def test_settings_of_format_2_repeat_the_analysis(out):
         table(folder / "predictions.tsv") for folder in (SECOND_ANALYSIS, only(out, "group/*"))
     )
     assert after["predicted"].tolist() == before["predicted"].tolist()
-    np.testing.assert_allclose(after["score"], before["score"], atol=1e-4)
+    assert after["fold"].tolist() == before["fold"].tolist()
+    # The dense model's penalties now lie on a fixed grid, which moves its scores slightly.
+    assert after["score"].corr(before["score"]) > 0.999
 
 
 def test_predictions_of_format_2_join_the_table_of_new_ones(out):

@@ -12,6 +12,7 @@ from bids_app.evaluation.models.member import Arrays, Member, flattened, group_o
 from bids_app.evaluation.models.norms import Norms
 from bids_app.evaluation.models.people import People
 from bids_app.evaluation.models.training_data import TrainingData
+from bids_app.evaluation.parts import as_tuple
 from bids_app.evaluation.search.candidates import Choice
 from bids_app.evaluation.steps.calibrate import Calibration, Threshold
 from bids_app.evaluation.steps.nuisance import Coding
@@ -130,7 +131,7 @@ class TrainedModel:
             local_accuracy=self.local_accuracy,
             input=record["input"],
             takes_networks=self.ready_made,
-            denoising=record.get("denoising", {}),
+            denoisings=[] if record["ready_made"] else list(as_tuple(record["options"]["denoise"])),
             tasks=record["tasks"],
             atlases={m.atlas or record["atlas"]["name"]: len(m.regions) for m in self.members},
             covariates=self.covariates,

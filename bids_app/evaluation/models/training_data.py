@@ -28,10 +28,12 @@ class TrainingData:
     @classmethod
     def of(cls, study: Study, people: Cohort, atlases: Sequence[str]) -> Self:
         """`people` are those who trained a model of these atlases."""
+        study = study.only(atlases)
         origin = study.origin
         source = origin.about["input"].copy()
         source.pop("path", None)
-        first, *others = (study.atlases[name].record for name in atlases)
+        records = {atlas.record["name"]: atlas.record for atlas in study.atlases.values()}
+        first, *others = records.values()
         classes = people.classes or []
         record: TrainingRecord = {
             "analysis": "",

@@ -106,12 +106,6 @@ def _matched_to_model(study: Study, model: TrainedModel) -> Study:
         if members[0].ready_made:
             needed, given = given, needed
         raise DataError(f"The model takes {needed}, but these are {given}.", kind="wrong_kind")
-    denoised_here, in_training = study.origin.about.get("signal"), training.get("denoising")
-    if denoised_here and in_training and plain(denoised_here) != plain(in_training):
-        raise DataError(
-            "This study was not denoised as the model's training data were. Read it with "
-            "read_study(folder, model=...), which takes the model's settings."
-        )
     by_atlas = {member.atlas: member for member in members}
     atlases = dict(study.atlases)
     if len(by_atlas) == len(atlases) == 1:
@@ -121,6 +115,13 @@ def _matched_to_model(study: Study, model: TrainedModel) -> Study:
             raise DataError("The model was trained on one atlas. Give only that one's series.")
         raise DataError(f"The model needs series of the atlas {name} too.")
     matched = {name: _in_order(atlases[name], member.regions) for name, member in by_atlas.items()}
+    denoised_here = matched[members[0].atlas].signal
+    in_training = training.get("denoising")
+    if denoised_here and in_training and plain(denoised_here) != plain(in_training):
+        raise DataError(
+            "This study was not denoised as the model's training data were. Read it with "
+            "read_study(folder, model=...), which takes the model's settings."
+        )
     return replace(study, atlases=matched)
 
 

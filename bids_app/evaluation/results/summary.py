@@ -35,6 +35,8 @@ def with_training_summary(
     summary["methods"] = {name: _method(method, analysis) for name, method in methods.items()}
     if analysis.validation == CUSTOM:
         summary["splitter"] = describe_splits(analysis.cv)
+    if analysis.permutations and cv.unpermuted_folds:
+        summary["permutes_one_repeat"] = True
     if analysis.harmonize:
         summary["harmonize"] = analysis.harmonize
     if analysis.clinical_predictors:

@@ -2,11 +2,11 @@
 
 Under k-fold, the test is Nadeau and Bengio's corrected resampled t-test. The standard error is
 sqrt((1 / J + 1 / (k - 1)) s^2), where s^2 is the variance of the differences in all J = k x repeats
-folds, with J - 1 degrees of freedom. Repeats bring no new people, so J counts at most three of them:
-with 25, the test would give 9% false findings. Custom splits get the same test if there are at least
-two: J is their number, and their ratio of test to training size replaces 1 / (k - 1). Otherwise
-the standard error is the SD of the difference over a paired bootstrap, widened as the intervals
-are, with one degree of freedom fewer than the participants.
+folds, with J - 1 degrees of freedom. Repeats bring no new people, so J counts at most three of
+them: with 25, the test would give 9% false findings. Custom splits get the same test if there are
+at least two: J is their number, and their ratio of test to training size replaces 1 / (k - 1).
+Otherwise the standard error is the SD of the difference over a paired bootstrap, widened as the
+intervals are, with one degree of freedom fewer than the participants.
 
 The interval and the two-sided `p_value` come from Student's t. `p_holm` is Holm's adjustment over
 the pairs of methods, and over each kind of clinical comparison; report that one.

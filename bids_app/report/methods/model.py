@@ -46,8 +46,7 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         yield f"Covariates ({listed(covariates)}) were regressed out of the features."
     yield from _decisions(findings)
     if summary["combined"]:
-        has_versions = findings.has_several_atlases or "denoisings" in summary
-        member = "specification" if has_versions else "method"
+        member = "specification" if findings.has_several_versions else "method"
         yield (
             f"The {member}s' standardised scores were combined in an ensemble, each weighted by "
             "its performance in the inner cross-validation. We also evaluated selecting the single "

@@ -111,12 +111,19 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
             f"Significance was assessed by repeating the whole procedure on {count:,} "
             f"permutations of the labels{within}{cite('permutations')}."
         )
+        if summary.get("permutes_one_repeat"):
+            yield (
+                "Each permutation ran one repeat of the cross-validation, and was compared with "
+                "the true labels' score in the first repeat."
+            )
     if len(results.comparisons):
         corrected = not (results.comparisons["test"] == "paired bootstrap").any()
         test = f"corrected resampled t-test{cite('corrected')}" if corrected else "paired bootstrap"
-        yield f"Models were compared with a {test}, with Holm's correction{cite('holm')}."
+        families = " within each family of comparisons" if findings.with_clinical else ""
+        yield f"Models were compared with a {test}, with Holm's correction{families}{cite('holm')}."
     if len(findings.sites) > 1:
-        yield "Performance was also estimated within each site."
+        tested = ", and the sites were compared by F-tests" if "p_value" in results.sites else ""
+        yield f"Performance was also estimated within each site{tested}."
     if len(results.noise):
         levels = sorted(set(results.noise["snr_db"]) - {inf}, reverse=True)
         yield (

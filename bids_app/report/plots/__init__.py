@@ -22,6 +22,7 @@ from bids_app.report.plots.predictions import (
     plot_predicted,
     plot_roc,
 )
+from bids_app.report.plots.specifications import plot_learning_curve, plot_specifications
 from bids_app.report.plots.style import save_figure
 from bids_app.report.plots.tuning import plot_choices, plot_noise, plot_sensitivity
 
@@ -36,6 +37,7 @@ __all__ = [
     "plot_edge_tests",
     "plot_flow",
     "plot_glass_brain",
+    "plot_learning_curve",
     "plot_matrix",
     "plot_motion_by_target",
     "plot_network_tests",
@@ -46,6 +48,7 @@ __all__ = [
     "plot_roc",
     "plot_scores",
     "plot_sensitivity",
+    "plot_specifications",
     "plot_stability",
     "plot_subgroups",
     "save_figure",

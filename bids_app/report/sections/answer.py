@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from bids_app.report import matching, variation
+from bids_app.report import matching, variation, verdicts
 from bids_app.report.findings import SIGNIFICANT, Findings
 from bids_app.report.page import Block, Section, Text, Tiles
 from bids_app.report.rows import CLINICAL, label
@@ -30,6 +30,8 @@ def section(findings: Findings) -> Section:
         _in_practice(findings),
         findings.added_value(findings.lead),
         f"{_cohort(findings)} {_validation(findings)}",
+        verdicts.specifications_verdict(findings),
+        f"{verdicts.precision_verdict(findings)} {verdicts.learning_verdict(findings)}",
         variation.between_repeats(findings, findings.lead),
         f"{_among_methods(findings)} {model_to_apply(findings)}",
     ]
@@ -203,7 +205,7 @@ def _among_methods(findings: Findings) -> str:
             said += f" Pearson correlation, the usual reference, scored {findings.stated('pc')}."
         return said
     how = "selected one of" if lead == "best" else "weighted and combined"
-    kinds = "networks" if findings.has_several_atlases else "network methods"
+    kinds = "specifications" if findings.has_several_versions else "network methods"
     said = (
         f'Each training set {how} the {len(methods)} {kinds} (the row "{lead}" below), so '
         "the score accounts for having tried several."

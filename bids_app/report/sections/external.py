@@ -6,7 +6,15 @@ from bids_app.report import matching, transfer
 from bids_app.report.card import VALIDATIONS
 from bids_app.report.findings import Findings
 from bids_app.report.page import Block, Cell, Section, Table, Text, Tiles
-from bids_app.report.sections import clinical, cohort, concerns, predictions, quality, scores
+from bids_app.report.sections import (
+    clinical,
+    cohort,
+    concerns,
+    predictions,
+    quality,
+    sample_size,
+    scores,
+)
 from bids_app.report.words import (
     METRICS,
     class_name,
@@ -24,7 +32,7 @@ def title(findings: Findings) -> str:
 
 
 def answer(findings: Findings) -> Section:
-    ranking, *texts = [*opening_lines(findings), matching.explanation(findings)]
+    ranking, *texts = [*transfer.verdicts(findings), matching.explanation(findings)]
     if findings.classes:
         counts = listed(
             f"{class_name(name)} (n = {findings.people(name)[0]:,})" for name in findings.classes
@@ -32,16 +40,6 @@ def answer(findings: Findings) -> Section:
         texts.append(f"The test sample had these classes: {counts}.")
     blocks: list[Block] = [Text(ranking), _tiles(findings), *map(Text, filter(None, texts))]
     return Section("answer", "The answer", [*blocks, _side_by_side(findings), *_shifts(findings)])
-
-
-def opening_lines(findings: Findings) -> list[str]:
-    """The answer, which the terminal gives too."""
-    lines = [
-        transfer.ranking(findings),
-        transfer.threshold(findings),
-        transfer.adaptation(findings),
-    ]
-    return list(filter(None, lines))
 
 
 def participants(findings: Findings) -> Section:
@@ -157,5 +155,6 @@ SECTIONS = (
     quality.section,
     scores.section,
     predictions.section,
+    sample_size.section,
     clinical.subgroups,
 )

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from bids_app.records.results import CHOICES
-from bids_app.report.findings import SIGNIFICANT, Findings
+from bids_app.report.findings import MOST_SPECIFICATIONS_DRAWN, SIGNIFICANT, Findings
 from bids_app.report.page import Block, Cell, Figure, Section, Table, Text
 from bids_app.report.plots.specifications import plot_specifications
 from bids_app.report.verdicts import specifications_verdict
@@ -34,12 +34,17 @@ def _varied(findings: Findings) -> list[str]:
 def _explanation(findings: Findings) -> str:
     scores = findings.results.specifications[findings.headline]
     written = findings.metric.written
-    return (
+    said = (
         f"A specification is one choice of {listed(CHOICES[c] for c in _varied(findings))}. Their "
         f"scores run from {written(scores.min())} to {written(scores.max())}. Quote the ensemble, "
         f"at {findings.stated(findings.lead)}, since the highest of several scores is partly luck. "
         "All were tested on the same participants, so they are not independent replications."
     )
+    if set(findings.network_methods) - set(findings.drawn_methods):
+        said += (
+            f" Only the {MOST_SPECIFICATIONS_DRAWN} with the most weight have figures of their own."
+        )
+    return said
 
 
 def _curve(findings: Findings) -> Figure:

@@ -97,10 +97,10 @@ def _extract_scans(plans: Sequence[Plan], to_save: Container[Scan]) -> list[list
     outcomes: list[list[Outcome]] = [[] for _ in plans]
     with progress("Region series", len(inventory.scans)) as advance:
         for by_atlas in results:
-            for atlas_outcomes, outcome in zip(outcomes, by_atlas, strict=True):
+            for recipe, atlas_outcomes, outcome in zip(recipes, outcomes, by_atlas, strict=True):
                 refusal = None
                 if isinstance(outcome, Extracted):
-                    refusal = recipes[0].refusal(outcome.scan, outcome.sidecar["NotApplied"])
+                    refusal = recipe.refusal(outcome.scan, outcome.sidecar["NotApplied"])
                 atlas_outcomes.append(refusal or outcome)
             check_options(outcomes[0], PATIENCE)
             advance(1)

@@ -81,13 +81,11 @@ def plan(
         inventories = [
             each for each in (inventory, *inventory.others) if each.denoising in (denoising, None)
         ]
-        # Plans that share an inventory are cleaned alike, so each denoising has a copy.
-        copies = {each: replace(each) for each in inventories}
         # Each atlas has tables of its own, whereas one set of images serves them all.
         for atlas, of_atlas in zip(atlases, cycle(inventories)):
             _check_denoising(of_atlas, denoising, options)
             regions = regions_of(of_atlas, atlas)
-            plans.append(_plan_one(copies[of_atlas], regions, denoising, options))
+            plans.append(_plan_one(of_atlas, regions, denoising, options))
     if len({each.name for each in plans}) < len(plans):
         names = listed({each.recipe.atlas.name for each in plans})
         raise UsageError(f"Two files of --atlas have the same name ({names}). Rename one.")
