@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, TypeVar
 from threadpoolctl import threadpool_limits
 
 from bids_app.errors import UsageError
-from bids_app.parallel.forks import Standby, can_fork, on_forks
+from bids_app.parallel.forks import can_fork, on_forks
 
 if TYPE_CHECKING:
     from bids_app.parallel.cluster import Cluster
@@ -38,7 +38,6 @@ class _Pool:
     cores: int
     threads: ThreadPoolExecutor  # one for the run: joblib would start and poll one for each step
     cluster: "Cluster | None"
-    standby: Standby | None = None
 
     def ready_to_fork(self) -> bool:
         if self.cores == 1 or self.cluster:
@@ -103,8 +102,6 @@ def workers(
             raise
         finally:
             _current.pool = before
-            if pool.standby:
-                pool.standby.close()
             pool.threads.shutdown(wait=not interrupted, cancel_futures=True)
 
 
@@ -145,18 +142,6 @@ def run_tasks(
     else:
         submitted = (pool.threads.submit(function, *task) for task in tasks)
         yield from _in_order(submitted, TASKS_AHEAD * pool.cores)
-
-
-def prepare_aside(prepare: Callable[[], object]) -> None:
-    """Have a spare process do slow imports and the like now, for the next `run_prepared`."""
-    if (pool := _current.pool) and not pool.standby and pool.ready_to_fork():
-        pool.standby = Standby(prepare)
-
-
-def run_prepared(function: Callable[..., Result], *arguments: object) -> Result:
-    """`function(*arguments)`, in the spare process if there is one."""
-    standby = _current.pool and _current.pool.standby
-    return standby.call(partial(function, *arguments)) if standby else function(*arguments)
 
 
 def _in_order(

@@ -16,8 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
@@ -63,45 +62,9 @@ def _shared_out(count: int, calls: list[Callable[[], Result]], size: int) -> Ite
         pool.shutdown(wait=not interrupted, cancel_futures=True)
 
 
-class Standby:
-    """A copy that prepares for one call, on a core that this process leaves idle meanwhile."""
-
-    def __init__(self, prepare: Callable[[], object]) -> None:
-        context: Any = multiprocessing.get_context("fork")  # Windows' types do not know it
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_stand_by, args=(prepare, theirs))
-        self._process.start()
-        theirs.close()
-
-    def call(self, function: Callable[[], Result]) -> Result:
-        """If the copy fails, the call is made here, where its error can be raised."""
-        try:
-            self._pipe.send(function)
-            return cast(Result, self._pipe.recv())
-        except (EOFError, OSError):
-            pass
-        return function()
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
-
-
-def _stand_by(prepare: Callable[[], object], pipe: Connection) -> None:
-    _start()
-    with suppress(BaseException):
-        prepare()
-        pipe.send(pipe.recv()())
-
-
 def _inherit(calls: list[Callable[[], Any]]) -> None:
     _inherited[:] = calls
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent's is the one message
-    _start()
-
-
-def _start() -> None:
     # A progress bar's thread may have held the streams' locks, and is not here to release them.
     sys.stdout = sys.stderr = open(2, "w", errors="replace", closefd=False)  # noqa: SIM115
     logging.disable()

@@ -10,7 +10,7 @@ from bids_app.parallel import run_tasks
 from bids_app.report import page
 from bids_app.report.page import Figure, Picture, Section
 from bids_app.report.plots.stencil import Stencilled
-from bids_app.report.plots.style import Svg, chart, saved, styled
+from bids_app.report.plots.style import Svg, saved
 
 MOST_BYTES = 9_700_000  # of a page
 _FALLBACK_DPI = (170, 120)
@@ -38,12 +38,6 @@ def drawn_page(
         files |= own
         pictures[figure.name] = Picture(Markup(markup), svg.width, markup.startswith("<svg"))
     return page.render(title, subtitle, sections, pictures, participant), files
-
-
-def warm_up() -> None:
-    """Load the template and the fonts."""
-    blank = Figure("blank", "", "", styled(lambda: chart(100, "Title")[0]))
-    drawn_page("", "", [Section("", "", [blank])])
 
 
 def _draw(figure: Figure, formats: Sequence[str]) -> tuple[Svg, dict[str, bytes]]:

@@ -10,7 +10,7 @@ from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import find
 from bids_app.workflows.stages.limits import keep_usable
 from bids_app.workflows.stages.plan import plan
-from bids_app.workflows.stages.report import prepare_report, redraw, report
+from bids_app.workflows.stages.report import redraw, report
 from bids_app.workflows.stages.write import write
 
 
@@ -29,7 +29,6 @@ def run(given: Settings) -> int:
             if destination.is_current():
                 return report(destination.folder, running)
 
-    prepare_report(running, brains=True)
     plans = plan(inventory, settings.extraction)
     check_before_extracting(plans, settings)
     usable = keep_usable(extract(plans, copy=False), settings.exclusion)

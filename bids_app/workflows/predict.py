@@ -28,7 +28,6 @@ from bids_app.workflows.stages.assemble import assemble_study, unread_study
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import Inventory
 from bids_app.workflows.stages.limits import UsableRuns, keep_usable
-from bids_app.workflows.stages.report import prepare_report
 from bids_app.workflows.training import Training
 from bids_app.workflows.validation import gather_and_score
 
@@ -59,8 +58,6 @@ def run(settings: Settings) -> int:
     if reference:  # its mistakes are found before any image is read
         check_adaptable(model)
         meeting(reference, model, labels, settings.analysis.target)
-    if "target" in labels.table:
-        prepare_report(running)
     plans = training.plan(inventory, settings)
     if not running.overwrite:
         _check_replaceable(folder, inventory, identity)

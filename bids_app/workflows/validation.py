@@ -14,7 +14,6 @@ from bids_app.evaluation.prediction.predict import without_users_columns
 from bids_app.evaluation.prediction.shift import shift_notices, with_shift_verdicts
 from bids_app.outputs.predictions import KINDS, PredictionFolder, PredictionSidecar
 from bids_app.outputs.results import frame_bytes, result_files
-from bids_app.parallel import run_prepared
 from bids_app.records.exclusions import COLUMNS
 from bids_app.records.notice import log_notices, log_result
 from bids_app.records.provenance import Provenance
@@ -56,7 +55,7 @@ def gather_and_score(
     results = _score(folder, predictions, exclusions, sidecars, training)
     if results:
         about = [*sidecars.values()][-1]["Provenance"] | {"analysis": folder.path.name}
-        files = run_prepared(_score_files, results, about, running)
+        files = _score_files(results, about, running)
         with folder.locked():
             folder.write_scores(files, tables)
         print(f"\n{summary_text(results, about)}")

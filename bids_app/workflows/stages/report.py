@@ -1,13 +1,11 @@
 """The last stage: draws a finished analysis from its saved tables, and prints its outcome."""
 
-from functools import partial
 from pathlib import Path
 
 from bids_app.errors import NoInput
 from bids_app.outputs.analysis import AnalysisFolder
 from bids_app.outputs.dataset import SUPERSEDED
 from bids_app.outputs.files import write
-from bids_app.parallel import prepare_aside, run_prepared
 from bids_app.records.notice import log_result
 from bids_app.report.files import METHODS, REPORT, methods_file, report_files
 from bids_app.report.terminal import summary_text
@@ -28,7 +26,7 @@ def report(folder: AnalysisFolder, running: Running) -> int:
     elif running.reports_only or not is_drawn:
         pages = participant_pages(folder.root, about)
         urls = {person: url(page, folder.path) for person, page in pages.items()}
-        folder.replace_report(run_prepared(report_files, results, about, formats, urls))
+        folder.replace_report(report_files(results, about, formats, urls))
         link_back(folder.root, pages.values())
     write({folder.root / "logs" / "CITATION.md": methods[METHODS]})
     log_result(folder.path)
@@ -53,18 +51,3 @@ def redraw(folder: AnalysisFolder, settings: Settings) -> int:
         with analysis.claimed():
             report(analysis, settings.running)
     return 0
-
-
-def prepare_report(running: Running, *, brains: bool = False) -> None:
-    """The plotting libraries take half a second to load, which can pass during the analysis."""
-    if not running.no_reports:
-        prepare_aside(partial(_load_plots, brains))
-
-
-def _load_plots(brains: bool) -> None:
-    from bids_app.report import figures, group  # noqa: F401
-    from bids_app.report.plots.connections import outlines
-
-    figures.warm_up()
-    if brains:
-        outlines()
