@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bids_app.networks.method import GridStep
-from bids_app.networks.packed import PackedNetworks as PackedNetworks
-from bids_app.networks.packed import edges_of
+from bids_app.networks.packed import PackedNetworks, edges_of
 
 
 def packed(step: GridStep) -> GridStep:

@@ -11,13 +11,14 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.scans import MOST_FINGERPRINT_REGIONS
 from bids_app.evaluation.cohort.screening import zeros
 from bids_app.evaluation.features import extract
-from bids_app.evaluation.methods.packed import PackedNetworks, packed
+from bids_app.evaluation.methods.packed import packed
 from bids_app.evaluation.search import missing_edges
 from bids_app.evaluation.search.candidates import Candidates
 from bids_app.evaluation.search.nested import NestedSearch
 from bids_app.evaluation.splitting.splits import Fold
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.networks.method import GridStep, Networks
+from bids_app.networks.packed import PackedNetworks
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices
 

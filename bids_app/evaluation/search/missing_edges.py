@@ -8,11 +8,11 @@ from functools import reduce
 import numpy as np
 
 from bids_app.evaluation.cohort.scans import Scans
-from bids_app.evaluation.methods.packed import PackedNetworks
 from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.evaluation.splitting.splits import FINAL, Fold
 from bids_app.evaluation.steps.training import TrainingSet
 from bids_app.networks.method import Networks
+from bids_app.networks.packed import PackedNetworks
 from bids_app.parallel import batches, run_tasks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample

@@ -34,6 +34,7 @@ from bids_app.evaluation.statistics import familywise
 from bids_app.evaluation.statistics.linear import Design, Model, Tests
 from bids_app.evaluation.statistics.observations import Observations
 from bids_app.networks.method import Networks
+from bids_app.networks.packed import PackedNetworks, edges_of
 from bids_app.parallel import batches
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.regions import modules_of
@@ -55,7 +56,7 @@ def differences(
     """The tests of one method's networks. A table that does not apply has no columns."""
     design = who.design
     edge_regions = np.array(np.triu_indices(len(regions), 1))  # 2 x edges
-    edges = _edge_values(networks, edge_regions, len(regions))
+    edges = _edge_values(networks)
     names = regions["name"].astype(str).to_numpy()
 
     model, tests, null = _test(design, who.mean(edges), permutations, seed, edge_regions)
@@ -75,13 +76,12 @@ def differences(
     return Differences(edge_tests, components, network_tests)
 
 
-def _edge_values(networks: Networks, edge_regions: Indices, n_regions: int) -> Floats:
+def _edge_values(networks: Networks) -> Floats:
     """Samples x edges, read in batches so that the full matrices are never all in memory."""
-    flat_indices = np.ravel_multi_index(tuple(edge_regions), (n_regions, n_regions))
+    if isinstance(networks, PackedNetworks):
+        return networks.edges
     stacks = (networks[batch] for batch in batches(len(networks), SAMPLES_AT_ONCE))
-    return np.concatenate(
-        [stack.reshape(len(stack), -1).take(flat_indices, axis=1) for stack in stacks]
-    )
+    return np.concatenate([edges_of(stack) for stack in stacks])
 
 
 def _test(
