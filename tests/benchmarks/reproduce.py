@@ -116,7 +116,7 @@ def dhofc_grid():
             features_of(step.networks, "clustering"), study.cohort.nuisance(analysis), False
         )
         for number, search in enumerate(searches):
-            search.try_candidate(step.point, estimator, data, outer)
+            search.try_candidates(step.point, [estimator], data, outer)
             trials = search.trials[step.point].values()
             correct = [decide(each.test) == search.cv.truth[each.test_rows] for each in trials]
             accuracy[number, step.point] = np.concatenate(correct).mean()

@@ -50,7 +50,7 @@ def confound_baselines(
             continue
         search = NestedSearch(own_cv, nested=own_cv.inner_threshold)
         data = Dataset(features[rows], Nuisance.none(len(rows)), analysis.regress)
-        search.try_candidate(0, _estimator(analysis), data, list(own_cv.splits))
+        search.try_candidates(0, [_estimator(analysis)], data, list(own_cv.splits))
         if search.unconverged:
             text = f"{search.unconverged:,} fits of the {name} baseline did not converge."
             notify(Notice("unconverged", text))

@@ -12,11 +12,11 @@ from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.search.candidates import Candidates, Choice
 from bids_app.evaluation.search.feature_sets import FeatureSets
-from bids_app.evaluation.search.nested import NestedSearch
+from bids_app.evaluation.search.nested import Leader, NestedSearch
 from bids_app.evaluation.search.permutations import PermutedSearches
 from bids_app.evaluation.splitting.splits import FINAL, Fold
 from bids_app.evaluation.statistics.contributions import Contribution
-from bids_app.evaluation.steps.estimator import FittedSteps, FoldScores
+from bids_app.evaluation.steps.estimator import FittedSteps
 from bids_app.networks.method import GridStep, count_unconverged
 from bids_app.parallel import run_tasks
 from bids_app.parallel.progress import progress
@@ -69,6 +69,7 @@ def search_method(
     started = time.perf_counter()
     result = MethodResult(candidates, search, PermutedSearches(search, permutations))
     feature_sets = FeatureSets(candidates, cohort, search, analysis)
+    estimators = [estimator for _, estimator in candidates.estimators]
     n_trials = len(search.training_sets) + permutations * len(search.cv.permuted_splits)
     with progress(candidates.name, n_trials * len(candidates)) as advance:
         for network_folds, step in feature_sets.networks():
@@ -76,30 +77,29 @@ def search_method(
             if step.point == candidates.middle and FINAL in network_folds:
                 result.untuned = step
             for kind_place, kind in enumerate(candidates.features):
+                first = candidates.number(step.point, kind_place, 0)
                 for folds, data in feature_sets.datasets(step.networks, kind, network_folds):
-                    for place, (_, estimator) in enumerate(candidates.estimators):
-                        number = candidates.number(step.point, kind_place, place)
-                        leads = search.try_candidate(number, estimator, data, folds, advance)
+                    leaders = search.try_candidates(first, estimators, data, folds, advance)
+                    for number, estimator in enumerate(estimators, first):
                         result.permuted.try_candidate(number, estimator, data, folds, advance)
-                        wanted = {f: s for f, s in leads.items() if explain or f == FINAL}
-                        _train_leader(result, wanted, step, candidates.choices[number])
+                    wanted = {f: leader for f, leader in leaders.items() if explain or f == FINAL}
+                    _train_leaders(result, wanted, step)
     result.left_out_features = feature_sets.left_out_features
     result.seconds = time.perf_counter() - started
     return result
 
 
-def _train_leader(
-    result: MethodResult, leads: dict[Fold, FoldScores], step: GridStep, choice: Choice
-) -> None:
-    """Train the candidate where it has taken the lead, while its features are at hand."""
-    if not leads:
+def _train_leaders(result: MethodResult, leaders: dict[Fold, Leader], step: GridStep) -> None:
+    """Train the candidates that have taken the lead, while their features are at hand."""
+    if not leaders:
         return
     n_nodes = len(step.networks[:1][0])
     node_edges = step.method.node_edges()
-    trained = run_tasks(call, ((scores.train,) for scores in leads.values()))
-    for fold, (steps, pattern) in zip(leads, trained, strict=True):
+    trained = run_tasks(call, ((leader.scores.train,) for leader in leaders.values()))
+    for (fold, leader), (steps, pattern) in zip(leaders.items(), trained, strict=True):
+        choice = result.candidates.choices[leader.candidate]
         if fold == FINAL:
-            result.final = FinalFit(choice | leads[fold].chosen, step, steps)
+            result.final = FinalFit(choice | leader.scores.chosen, step, steps)
         else:
             weights = np.array([rule.weights for rule in steps.rules])
             result.contributions[fold] = Contribution(

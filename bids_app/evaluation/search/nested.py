@@ -5,6 +5,7 @@ Nothing is kept of a candidate but its scores, so a grid can be streamed in any 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,15 @@ from bids_app.evaluation.splitting.cross_validation import CrossValidation
 from bids_app.evaluation.splitting.splits import Fold
 from bids_app.evaluation.steps.dataset import Dataset
 from bids_app.evaluation.steps.estimator import Advance, Estimator, FoldScores
+from bids_app.evaluation.steps.pipeline import cross_validate_each
 from bids_app.evaluation.steps.training import Schedule
+
+
+class Leader(NamedTuple):
+    """The best candidate so far in one training set."""
+
+    candidate: int
+    scores: FoldScores
 
 
 class NestedSearch:
@@ -28,34 +37,35 @@ class NestedSearch:
         self.unconverged = 0
         self._schedules: dict[tuple[Fold, ...], Schedule] = {}
 
-    def try_candidate(
+    def try_candidates(
         self,
-        candidate: int,
-        estimator: Estimator,
+        first: int,
+        estimators: Sequence[Estimator],
         data: Dataset,
         folds: Sequence[Fold],
         advance: Advance = lambda _: None,
-    ) -> dict[Fold, FoldScores]:
-        """Try it in these folds' training sets, and give its scores where it now leads.
+    ) -> dict[Fold, Leader]:
+        """Try them in these folds' training sets, and give those that have taken the lead.
 
-        It advances by 1 for each fold.
+        They are numbered from `first`. It advances by 1 for each estimator and fold.
         """
-        (result,) = estimator.cross_validate(
+        results = cross_validate_each(
+            estimators,
             data,
             self.schedule(folds),
             self.cv.targets[None],
             lambda share: advance(share * len(folds)),
         )
-        self.unconverged += result.unconverged
-        leads = {}
-        for fold, scores in zip(folds, result.scores, strict=True):
-            training = self.training_sets[fold]
-            trial = judge_fold(candidate, self.cv, training, scores)
-            self.trials[candidate][fold] = trial._replace(inner=np.empty(0))
-            if trial.beats(self.winners.get(fold)):
-                self.winners[fold] = trial
-                leads[fold] = scores
-        return leads
+        leaders = {}
+        for candidate, (result,) in enumerate(results, first):
+            self.unconverged += result.unconverged
+            for fold, scores in zip(folds, result.scores, strict=True):
+                trial = judge_fold(candidate, self.cv, self.training_sets[fold], scores)
+                self.trials[candidate][fold] = trial._replace(inner=np.empty(0))
+                if trial.beats(self.winners.get(fold)):
+                    self.winners[fold] = trial
+                    leaders[fold] = Leader(candidate, scores)
+        return leaders
 
     def sensitivity(self) -> dict[int, tuple[float, float]]:
         """The outer score of each candidate that every split tried; none if there was no choice."""
