@@ -106,7 +106,7 @@ class Experiment:
         return self.has_ensemble or candidates.needs_inner_folds(self.analysis)
 
     def describe(self, memory: float | None = None, extra_seconds: float = 0) -> list[Notice]:
-        """The plan. `extra_seconds` is the time that the caller will spend on the results."""
+        """The plan. `extra_seconds` is the time that the caller spends on inputs and results."""
         cohort, cv = self.cohort, self.cv
         splits = f"in {len(cv.splits)} outer folds ({cv.kind})"
         if self.analysis.test_set:
