@@ -32,8 +32,8 @@ def test_only_the_scans_that_it_cannot_judge_are_refused(model):
     sound, _ = cohort(3, 6)
     frozen = np.vstack([sound[0][:100], sound[0][[100] * 100]])
     faulty = {
-        "unlike any training": random.normal(size=(200, REGIONS)),
-        "model's order": sound[1][:, random.permutation(REGIONS)],
+        "unlike the training": random.normal(size=(200, REGIONS)),
+        "regions in order": sound[1][:, random.permutation(REGIONS)],
         "reverse order": sound[2][:, ::-1],
         "too short": sound[3][:20],
         "frozen": frozen,
@@ -43,6 +43,17 @@ def test_only_the_scans_that_it_cannot_judge_are_refused(model):
     assert table[["predicted", "score", "probability"]][6:].isna().all(axis=None)
     for cause, reason in zip(faulty, table["reason"][6:], strict=True):
         assert cause in reason
+
+
+def test_matrices_are_fingerprinted_as_the_models_were():
+    def matrices(scans):
+        return [np.corrcoef(each.T) for each in scans]
+
+    model = trained((matrices(HOME[0]), HOME[1]))
+    noise = np.random.default_rng(0).normal(size=(200, REGIONS))
+    table = model.predict(matrices([*cohort(3, 8)[0], noise]))
+    assert table["predicted"].notna().tolist() == [True] * 8 + [False]
+    assert "unlike the training" in table["reason"][8]
 
 
 def test_a_covariate_far_outside_training_is_refused():

@@ -3,7 +3,6 @@
 The target is never read.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +11,8 @@ import pandas as pd
 from bids_app.errors import listed
 from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.gather import exclude_runs
-from bids_app.evaluation.cohort.typicality import lowest_typicality, typicality, typicality_within
-from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.evaluation.cohort.typicality import Typicality
+from bids_app.records.arrays import Indices, Mask
 from bids_app.records.exclusions import Exclusion
 from bids_app.records.faults import Faults, fault_error, frozen_faults
 from bids_app.records.notice import Notice
@@ -23,15 +22,6 @@ FEWEST_RUNS = 8
 # site, and at least this many.
 POPULATION_SHARE = 0.2
 SMALLEST_POPULATION = 4
-# Neighbouring regions of an atlas are alike, so a network that is reversed or off by one region
-# keeps up to half of the median typicality. It is known by the gain from putting it back in order.
-SUSPECT_SHARE = 0.6
-REORDERED_GAIN = 1.5
-REORDERINGS: dict[str, Callable[[Indices], Indices]] = {
-    "in reverse order": np.flip,
-    "one column too late": lambda regions: np.roll(regions, -1),
-    "one column too early": lambda regions: np.roll(regions, 1),
-}
 
 
 def without_faulty_runs(cohort: Cohort) -> Cohort:
@@ -49,32 +39,16 @@ def _without_unlike_networks(cohort: Cohort, atlas: str) -> Cohort:
     rows = [row for row, _ in scans.run_places]
     if len(rows) > len(cohort):
         scans = replace(scans, samples=scans.single_runs)
-    networks = scans.fingerprints.networks
-    r, mean_edges = typicality_within(scans.fingerprint_edges)
-    median = float(np.median(r))
-    n_edges = max(int(np.isfinite(mean_edges).sum()), 1)
-    limit = lowest_typicality(r, n_edges)
-    if limit == -np.inf:
-        return cohort
-
-    # A short run's network is noisy, so less is asked of it.
+    usual, r = Typicality.within(scans.fingerprint_edges)
     volumes = np.array([run.n_volumes for run in scans.samples])
-    is_unlike = r < limit * np.sqrt(np.minimum(volumes / np.median(volumes), 1))
+    is_unlike = usual.is_unlike(r, volumes / np.median(volumes))
     is_population = _populations(is_unlike, cohort.sites[rows])
     faults: list[Faults] = [{} for _ in rows]
-    for run in np.flatnonzero(is_unlike & ~is_population):
-        faults[run]["network"] = (
-            f"Its network is unlike the others': it correlates {r[run]:.2f} with their mean, where "
-            f"{median:.2f} is usual. Check that it holds brain signal, with its regions in order."
-        )
-    for run in np.flatnonzero(r < lowest_typicality(r, n_edges, SUSPECT_SHARE)):
-        for order, reordered_r in _reordered(networks[run : run + 1][0], mean_edges):
-            if reordered_r > max(REORDERED_GAIN * r[run], SUSPECT_SHARE * median):
-                is_population[run] = False
-                faults[run]["network"] = (
-                    f"Its regions seem to be {order}: its network correlates {r[run]:.2f} with the "
-                    f"others' mean, but {reordered_r:.2f} once they are put back. Check the table."
-                )
+    for run in np.flatnonzero(is_unlike & ~is_population).tolist():
+        faults[run]["network"] = usual.why_unlike(r[run], "the others'")
+    for run, why in usual.slips_in_order(scans.fingerprint_networks, r, "the others'"):
+        is_population[run] = False
+        faults[run]["network"] = why
     if is_population.any():
         files = cohort.labels["file"].iloc[rows][is_population].unique()
         text = (
@@ -94,14 +68,6 @@ def _populations(is_unlike: Mask, sites: Indices) -> Mask:
     is_known = sites >= 0
     has_others = np.bincount(sites + 1)[sites + 1] > 1
     return np.asarray(is_unlike & is_known & has_others & (share_of_site > 0.5))
-
-
-def _reordered(network: Floats, mean_edges: Floats) -> Iterator[tuple[str, float]]:
-    """The network's typicality once each common slip in the order of its regions is undone."""
-    first, second = np.triu_indices(len(network), 1)
-    for name, undo in REORDERINGS.items():
-        regions = undo(np.arange(len(network)))
-        yield name, typicality(network[None, regions[first], regions[second]], mean_edges)[0]
 
 
 def _without(cohort: Cohort, faults: list[Faults]) -> Cohort:

@@ -12,7 +12,7 @@ import pandas as pd
 from bids_app.errors import DataError, Excluded
 from bids_app.evaluation.catalogue import DEFAULT_METHOD
 from bids_app.evaluation.methods.ready_made import Matrix, ReadyMade, method_for
-from bids_app.networks.method import GridStep
+from bids_app.networks.method import GridStep, NetworkMethod
 from bids_app.networks.packed import PackedNetworks
 from bids_app.records.arrays import Floats, Indices, Mask
 from bids_app.records.sample import Sample
@@ -31,6 +31,7 @@ class Scans:
     samples: list[Sample]
     regions: pd.DataFrame
     dropped: Mask  # the regions that are left out for everyone
+    fingerprint_method: NetworkMethod | None = None  # a saved model's, in place of what suits these
 
     @property
     def ready_made(self) -> bool:
@@ -76,7 +77,7 @@ class Scans:
             some = np.linspace(0, len(self.regions) - 1, ENOUGH_FINGERPRINT_REGIONS).astype(int)
             cut = np.ix_(some, some) if self.ready_made else np.s_[:, some]
             samples = [type(s)(tuple(run[cut] for run in s.runs), s.kept) for s in samples]
-        method = method_for(DEFAULT_METHOD, samples, self.ready_made)
+        method = self.fingerprint_method or method_for(DEFAULT_METHOD, samples, self.ready_made)
         if method.objection(samples, method.point):
             method = ReadyMade()
         (step,) = method.fit_grid(samples, [method.point], [np.arange(len(samples))])

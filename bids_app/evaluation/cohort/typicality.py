@@ -1,11 +1,12 @@
 """How much a network resembles a mean network. Each is a row of edges, with NaN where missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from bids_app.evaluation.cohort.likeness import MAD_TO_SD
+from bids_app.networks.packed import PackedNetworks
 from bids_app.records.arrays import Floats, Indices, Mask
 
 WEAKEST_MEDIAN = 0.15  # below this the scans share too little for any to be called unlike the rest
@@ -46,15 +47,31 @@ class Typicality(NamedTuple):
             return np.zeros(len(r), bool)
         return np.asarray(r < self.limit * np.sqrt(np.minimum(relative_lengths, 1)))
 
-    def slip_in_order(self, network: Floats, r: float) -> tuple[str, float] | None:
-        """What seems wrong with its regions' order, and its typicality once that is undone."""
-        first, second = np.triu_indices(len(network), 1)
-        for name, undo in REORDERINGS.items():
-            regions = undo(np.arange(len(network)))
-            reordered_r = _correlation(network[regions[first], regions[second]], self.mean_edges)
-            if reordered_r > max(REORDERED_GAIN * r, SUSPECT_SHARE * self.median):
-                return name, reordered_r
-        return None
+    def why_unlike(self, r: float, whose: str) -> str:
+        """`whose` names the cohort's networks, as in "the others'"."""
+        return (
+            f"Its network is unlike {whose}: it correlates {r:.2f} with their mean, where "
+            f"{self.median:.2f} is usual. Check that it holds brain signal, with its regions in "
+            "order."
+        )
+
+    def slips_in_order(
+        self, networks: PackedNetworks, r: Floats, whose: str
+    ) -> Iterator[tuple[int, str]]:
+        """The networks whose regions seem to be out of order, and why."""
+        first, second = np.triu_indices(networks.n_nodes, 1)
+        for row in np.flatnonzero(r < self.suspect_limit).tolist():
+            for order, undo in REORDERINGS.items():
+                regions = undo(np.arange(networks.n_nodes))
+                edges = networks[row][regions[first], regions[second]]
+                reordered_r = _correlation(edges, self.mean_edges)
+                if reordered_r > max(REORDERED_GAIN * r[row], SUSPECT_SHARE * self.median):
+                    why = (
+                        f"Its regions seem to be {order}: its network correlates {r[row]:.2f} with "
+                        f"{whose} mean, but {reordered_r:.2f} once they are put back. Check the "
+                        "table."
+                    )
+                    yield row, why
 
 
 def typicality(edges: Floats, mean_edges: Floats) -> Floats:

@@ -69,10 +69,7 @@ class Member:
     def standardised(self, sample: Sample, nuisance: Nuisance) -> tuple[Floats, int]:
         """The selected features as the classifier gets them, and the network's number of nodes."""
         features, n_nodes = self._features(sample, nuisance)
-        steps = self.steps
-        if steps.adjustment:
-            features = steps.adjustment.apply(features, *nuisance)
-        return (features[:, steps.features].mean(axis=0) - steps.mean) * steps.scale, n_nodes
+        return self.steps.standardised(features, nuisance).mean(axis=0, dtype=float), n_nodes
 
     def _features(self, sample: Sample, nuisance: Nuisance) -> tuple[Floats, int]:
         if sample.n_dropped != self.dropped.sum():

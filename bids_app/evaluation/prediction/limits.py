@@ -22,25 +22,43 @@ from bids_app.records.faults import fault_error, frozen_faults
 ENOUGH_VOLUMES = 60
 COVARIATE_MARGIN = 0.5  # beyond each end of the training values, as a share of their range
 
+WRONG_FORM = Exclusion(
+    "quality",
+    "The model was trained on correlations, or their Fisher z, and this matrix holds neither.",
+    "Not the kind of matrix that the model takes",
+)
 UNLIKE = "Network unlike the training scans'"
 
 
 def within_limits(model: TrainedModel, cohort: Cohort, keep_faulty: bool) -> Cohort:
     """Those that remain get their `typicality` among their quality figures."""
-    if len(cohort) and not model.ready_made:
+    if len(cohort) and model.ready_made:
+        cohort = _read_as_in_training(model, cohort)
+    elif len(cohort):
         if not keep_faulty:
             cohort = exclude_runs(cohort, _frozen_runs(cohort))
         cohort = exclude_failing(cohort, _length_check(model, cohort))
     cohort = exclude(cohort, _outlying_covariates(model, cohort))
     for atlas in model.norms:
         if len(cohort) and not keep_faulty:
-            cohort = exclude_runs(cohort, _unlike_runs(model, cohort, atlas))
+            cohort = _without_unlike_runs(model, cohort, atlas)
     if not (len(cohort) and model.norms):
         return cohort
     atlas, norms = next(iter(model.norms.items()))
     edges = cohort.atlases[atlas_in(cohort.atlases, atlas)].fingerprint_edges
     r = typicality(edges, norms.typicality.mean_edges)
     return replace(cohort, quality=cohort.quality.assign(typicality=r))
+
+
+def _read_as_in_training(model: TrainedModel, cohort: Cohort) -> Cohort:
+    """Left to themselves, a few matrices of Fisher z might be fingerprinted as correlations."""
+    for atlas, norms in model.norms.items():
+        name = atlas_in(cohort.atlases, atlas)
+        scans = replace(cohort.atlases[name], fingerprint_method=norms.method)
+        cohort = replace(cohort, atlases=cohort.atlases | {name: scans})
+        objections = (norms.method.objection([sample], {}) for sample in scans.samples)
+        cohort = exclude(cohort, {row: WRONG_FORM for row, why in enumerate(objections) if why})
+    return cohort
 
 
 def _frozen_runs(cohort: Cohort) -> dict[RunPlace, Exclusion]:
@@ -84,9 +102,10 @@ def _outlying_covariates(model: TrainedModel, cohort: Cohort) -> dict[int, Exclu
     return reasons
 
 
-def _unlike_runs(model: TrainedModel, cohort: Cohort, atlas: str) -> dict[RunPlace, Exclusion]:
+def _without_unlike_runs(model: TrainedModel, cohort: Cohort, atlas: str) -> Cohort:
     usual = model.norms[atlas].typicality
-    scans = cohort.atlases[atlas_in(cohort.atlases, atlas)]
+    name = atlas_in(cohort.atlases, atlas)
+    scans = cohort.atlases[name]
     places = scans.run_places
     if len(places) > len(cohort):
         scans = replace(scans, samples=scans.single_runs)
@@ -95,21 +114,15 @@ def _unlike_runs(model: TrainedModel, cohort: Cohort, atlas: str) -> dict[RunPla
     trained = model.sample.get("spreads", {}).get("volumes")
     lengths = volumes / trained["median"] if trained else np.ones(len(r))
 
-    faults = {}
-    for run in np.flatnonzero(usual.is_unlike(r, lengths)):
-        faults[run] = (
-            f"Its network is unlike any training scan's: it correlates {r[run]:.2f} with their "
-            f"mean, where {usual.median:.2f} is usual. Check that it holds brain signal, with the "
-            "model's regions in the model's order."
-        )
-    for run in np.flatnonzero(r < usual.suspect_limit):
-        if slip := usual.slip_in_order(scans.fingerprints.networks[run : run + 1][0], r[run]):
-            order, reordered_r = slip
-            faults[run] = (
-                f"Its regions seem to be {order}: its network correlates {r[run]:.2f} with the "
-                f"training scans' mean, but {reordered_r:.2f} once they are put back."
-            )
-    return {
+    whose = "the training scans'"
+    unlike = np.flatnonzero(usual.is_unlike(r, lengths)).tolist()
+    faults = {run: usual.why_unlike(r[run], whose) for run in unlike}
+    faults |= usual.slips_in_order(scans.fingerprint_networks, r, whose)
+    reasons = {
         places[run]: Exclusion("quality", str(fault_error("network", fault)), UNLIKE)
         for run, fault in faults.items()
     }
+    sound = exclude_runs(cohort, reasons)
+    if len(sound):
+        sound.atlases[name].reuse_fingerprints(scans)
+    return sound

@@ -31,10 +31,14 @@ class FittedSteps:
 
     def scores(self, rows: Floats, nuisance: Nuisance) -> Floats:
         """Samples x targets, given all features of those samples."""
+        points = self.standardised(rows, nuisance)
+        return np.column_stack([rule.score(points) for rule in self.rules])
+
+    def standardised(self, rows: Floats, nuisance: Nuisance) -> Floats:
+        """The selected features, as the decision functions get them."""
         if self.adjustment:
             rows = self.adjustment.apply(rows, *nuisance)
-        points = ((rows[:, self.features] - self.mean) * self.scale).astype(np.float32)
-        return np.column_stack([rule.score(points) for rule in self.rules])
+        return ((rows[:, self.features] - self.mean) * self.scale).astype(np.float32)
 
 
 class Trained(NamedTuple):
