@@ -117,7 +117,9 @@ def validate(
         table = with_verdicts(predicted.table)
         results = score_predictions(model, table, cohort.exclusions, analysis, cohort.notices)
     if results is None:
-        raise DataError("Fewer than two people have a label and are new to the model.")
+        raise DataError(
+            "Fewer than two people have a usable scan, have a label and are new to the model."
+        )
     evaluation = Evaluation(
         results=results,
         models={

@@ -36,6 +36,18 @@ def test_kfold_is_nadeau_and_bengios_test(classes):
     assert row[["difference", "low", "high", "p_value"]].tolist() == pytest.approx(expected)
 
 
+def test_further_repeats_of_the_same_people_do_not_narrow_the_interval():
+    predictions = methods(TWO, {"sr": 2, "pc": 1}, repeats=12)
+    by_fold = predictions.groupby(["method", "repeat", "fold"]).apply(
+        lambda rows: balanced_accuracy_score(rows["true"], rows["predicted"])
+    )
+    differences = by_fold["sr"] - by_fold["pc"]
+    error = np.sqrt((1 / 15 + 24 / 96) * differences.var())  # three repeats of five folds
+    row = compare(predictions, TWO, "kfold", 0).iloc[0]
+    expected = stats.t.interval(0.95, 14, differences.mean(), error)
+    assert row[["low", "high"]].tolist() == pytest.approx(expected)
+
+
 def two_methods(classes, repeats, n=120):
     generator = np.random.default_rng(0)
     truth = generator.normal(size=n) if classes is None else np.arange(n) % len(classes)

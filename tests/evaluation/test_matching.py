@@ -129,9 +129,8 @@ def test_motion_may_be_the_target():
 def test_an_external_validation_is_matched_on_the_models_covariates_too():
     scans, labels = cohort("both", 0, effect=0.1)
     analysis = fbnclass.Analysis(covariates=["age"], max_mean_fd=0)
-    model = fbnclass.fit(scans, labels, analysis, n_jobs=1)
-    scans, labels = cohort("both", 1)
-    labels["participant_id"] += 100
+    model = fbnclass.fit(scans[:32], labels[:32], analysis, n_jobs=1)
+    scans, labels = scans[32:], labels[32:].reset_index(drop=True)
     results = fbnclass.validate(model, scans, labels, n_jobs=1).results
     assert results.summary["matching"]["on"] == ["site", "motion", "age"]
     rows = results.predictions

@@ -55,7 +55,9 @@ def test_a_model_that_needs_code_predicts_but_says_why_it_cannot_be_saved(tmp_pa
 def test_a_linear_estimator_is_saved_as_its_coefficients(tmp_path):
     model = fbnclass.fit(X, LABELS, Analysis(classifier=LogisticRegression()), n_jobs=1)
     model.save(tmp_path / "model")
-    pd.testing.assert_frame_equal(Model.load(tmp_path / "model").predict(X), model.predict(X))
+    loaded, fitted = Model.load(tmp_path / "model").predict(X), model.predict(X)
+    overlap = fitted.filter(like="in_training").columns  # a saved model holds no one's record
+    pd.testing.assert_frame_equal(loaded.drop(columns=overlap), fitted.drop(columns=overlap))
 
 
 def test_one_of_our_methods_as_an_object_keeps_its_settings():

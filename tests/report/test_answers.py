@@ -235,7 +235,8 @@ def validation():
         "motion": pd.DataFrame(),
         "permutations": pd.DataFrame(),
     }
-    facts = {"external": {}, "methods": {}, "reported": rows["sr"], "combined": False}
+    external = {"overlap_checked": True, "site_shifts": []}
+    facts = {"external": external, "methods": {}, "reported": rows["sr"], "combined": False}
     facts["matching"] = {"on": ["site"], "pooled_rows": []}
     return replace(results, summary=results.summary | facts).with_tables(tables)
 
