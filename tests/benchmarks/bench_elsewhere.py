@@ -41,9 +41,10 @@ def _rows(study, chosen):
 
 
 def _refusals(studies):
+    analysis = Analysis(positive_class="patient", **EVERYONE)
     for home, study in studies.items():
         is_even = study[1].groupby("participant_id").ngroup() % 2 == 0
-        whole, half = (fit(*data, Analysis(**EVERYONE)) for data in (study, _rows(study, is_even)))
+        whole, half = (fit(*data, analysis) for data in (study, _rows(study, is_even)))
         for away, (series, labels) in studies.items():
             model = half if away == home else whole
             seconds, table = timed(lambda m=model, s=series: m.predict(s))

@@ -222,6 +222,16 @@ def test_training_people_are_known_at_another_visit(n_returning, most_strangers,
     assert table["in_training"].tolist() == [True] * n_returning + [False] * 20
 
 
+def test_training_scans_under_other_ids_do_not_make_strangers_known():
+    random = np.random.default_rng(0)
+    scans = [scan(random, brain(random)) for _ in range(60)]
+    model = trained((scans[:40], HOME[1][:40]))
+    training_ids = HOME[1]["participant_id"][:40].astype(str).tolist()
+    ids = [f"other{n}" for n in range(15)] + training_ids + [f"new{n}" for n in range(5)]
+    table = model.predict(scans, pd.DataFrame({"participant_id": ids}))
+    assert table["in_training"].tolist() == [True] * 40 + [False] * 20
+
+
 def test_a_model_without_held_out_scores_cannot_be_adapted():
     model = trained(classifier=["svm"], threshold="zero")
     with pytest.raises(UsageError, match="--threshold inner"):

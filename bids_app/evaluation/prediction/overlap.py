@@ -26,6 +26,7 @@ FEWEST_NAMESAKES = 5  # before they say anything about a whole study
 MOST_STRANGERS = 500
 NEAREST = 3
 SURE_Z = 5  # SDs of likeness
+COPY_Z = 20  # as alike as one scan is to itself, trimmed or processed otherwise
 EVIDENCE = ["in_training", "scan_in_training", "id_in_training", "most_like_namesake"]
 RELATED = "family_in_training"
 UNCHECKED = "overlap_unchecked"  # a kind of notice
@@ -118,12 +119,13 @@ def _evidence(people: People, study: Study, cohort: Cohort, atlas: str) -> pd.Da
     samples = [study.atlases[atlas].samples[row] for row in cohort.rows]
     hashes = run_tasks(run_hashes, zip(samples))
     same_scan = np.array([not known_hashes.isdisjoint(of_sample) for of_sample in hashes])
-    same_person = most_like_namesake = np.zeros(len(ids), bool)
+    same_person, most_like_namesake = np.zeros(len(ids), bool), same_scan & np.isin(ids, people.ids)
     if people.has_fingerprints and len(people.ids) + len(ids) >= 2 * FEWEST_GROUPS:
         fingerprints = people.fingerprints_of(study, cohort, atlas)
         same_person, most_like_namesake = _recognised(people, fingerprints, ids, cohort.sites)
-    seen = same_scan | same_person | _has_training_file(people, study, ids)
-    columns = [seen, same_scan, np.isin(ids, people.ids), most_like_namesake]
+    has_file = _has_training_file(people, study, ids)
+    seen = same_scan | same_person | has_file
+    columns = [seen, same_scan, np.isin(ids, people.ids), most_like_namesake | has_file]
     return pd.DataFrame(dict(zip(EVIDENCE, columns, strict=True)))
 
 
@@ -142,11 +144,14 @@ def _recognised(
     edges = np.concatenate([people.fingerprints[rows], fingerprints], dtype=np.float32)
     new_sites = sites + people.sites.max() + 2
     likeness = Likeness.of(edges, np.concatenate([people.sites[rows], new_sites]))
-    persons = np.concatenate([pd.factorize(known_ids)[0], n_known + pd.factorize(ids)[0]])
-    likely, certain = likeness.groups(persons)
-
     z = likeness.z[n_known:, :n_known]
-    nearest = z.argmax(axis=1)
+    nearest, nearest_z = z.argmax(axis=1), z.max(axis=1)
+    # The training scans themselves are no sign that people return, which makes the test lenient.
+    known_persons = pd.factorize(known_ids)[0]
+    is_copy = nearest_z >= COPY_Z
+    new_persons = np.where(is_copy, known_persons[nearest], n_known + pd.factorize(ids)[0])
+    likely, certain = likeness.groups(np.concatenate([known_persons, new_persons]))
+
     is_namesake = known_ids[nearest] == ids
     is_supported = is_namesake | (likeness.r[n_known:, :n_known].max(axis=1) >= ONE_PERSON_R)
     for group in certain:
@@ -161,7 +166,6 @@ def _recognised(
             is_tied[new] = margins >= CLEAR_MARGIN
     is_known = is_tied & is_supported
     if is_known.any():  # where many people return, the test is lenient enough to tie strangers
-        nearest_z = z.max(axis=1)
         is_known &= is_namesake | (nearest_z >= min(np.median(nearest_z[is_known]) / 2, SURE_Z))
     return is_known, is_namesake
 
@@ -202,7 +206,7 @@ def _is_related(people: People, cohort: Cohort) -> Mask:
 
 def _is_same_study(shared_ids: pd.DataFrame) -> bool:
     """Whether most of those who have a training ID prove to be that person."""
-    proven = shared_ids["in_training"].sum()
-    likely = (shared_ids["in_training"] | shared_ids["most_like_namesake"]).sum()
+    proven = (shared_ids["in_training"] & shared_ids["most_like_namesake"]).sum()
+    likely = shared_ids["most_like_namesake"].sum()
     matches = likely if likely >= FEWEST_NAMESAKES else proven
     return bool(2 * matches > len(shared_ids))
