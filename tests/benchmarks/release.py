@@ -37,10 +37,11 @@ class SideBySide:
         return folder
 
     def warm_up(self):
-        cohort = write_enlarged(self.scratch / "warm-up", WARM_UP_PEOPLE, self.seed)
+        # Its seed is fixed, since another may give a site too few people for ComBat.
+        cohort = write_enlarged(self.scratch / "warm-up", WARM_UP_PEOPLE, 0)
         for version in self.sources:
             for options in WARM_UPS:
-                self.run(version, "Compiling", cohort, f"{options} --folds 2 --repeats 1")
+                self.run(version, "Compiling", cohort, f"{options} --folds 5 --repeats 1")
 
     def run(self, version, work, source, options, cores=2):
         """The row of one version's command, and its output folder."""
