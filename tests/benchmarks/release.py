@@ -20,7 +20,7 @@ WARM_UPS = (
     "--covariates age sex --select none --classifier ridge --no-reports",
     "--method sgr --param sgr.lambda1=0.1 sgr.lambda2=0.1 --as-published --no-reports",
 )
-WARM_UP_PEOPLE = 200
+WARM_UP_PEOPLE = 400
 
 
 class SideBySide:
