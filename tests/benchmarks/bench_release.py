@@ -1,6 +1,6 @@
 """What users commonly run, against an earlier commit. `longest` and `largest` have the slow rows.
 
-The agreement is the balanced accuracy of each version, and the time that ours estimated.
+The agreement is the pooled balanced accuracy of each version, and the time that ours estimated.
 """
 
 from dataclasses import replace

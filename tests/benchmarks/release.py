@@ -90,5 +90,7 @@ def _check_out(folder):
 
 
 def _headline(output, method):
+    """Pooled, since the earlier commit has no matched scores."""
     scores = last_analysis(output, "metrics").set_index("method").loc[method]
-    return f"{scores['balanced_accuracy']:.1%} (AUC {scores['auc']:.3f})"
+    accuracy, auc = (scores.get(f"pooled_{n}", scores[n]) for n in ("balanced_accuracy", "auc"))
+    return f"{accuracy:.1%} (AUC {auc:.3f})"
