@@ -17,6 +17,8 @@ class UserError(Exception):
         The column of the labels that is concerned.
     people : tuple of str
         The participants who are concerned.
+    choices : tuple of str
+        The values of the option that the input offers.
 
     Examples
     --------
@@ -37,12 +39,14 @@ class UserError(Exception):
         option: str | None = None,
         column: str | None = None,
         people: Iterable[str] = (),
+        choices: Iterable[str] = (),
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.option = option
         self.column = column
         self.people = tuple(people)
+        self.choices = tuple(choices)
 
 
 class InvalidDataset(UserError):

@@ -15,7 +15,7 @@ from bids_app.outputs.formats import FORMAT_KEY, NOT_TYPED, check_format, implie
 from bids_app.workflows.settings import Settings
 
 # A saved settings file has these for the record; the command line decides them.
-_NOT_OPTIONS = (NOT_TYPED, FORMAT_KEY, "fbnclass_version", "input_dir")
+_NOT_OPTIONS = (NOT_TYPED, FORMAT_KEY, "fbnclass_version", "input_dir", "output_dir")
 
 
 def read_settings(arguments: Sequence[str]) -> Settings:

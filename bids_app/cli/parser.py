@@ -304,6 +304,7 @@ def _running(parser: Parser) -> None:
     config = "options from a JSON file, such as a saved settings.json; typed options win"
     add.one("--config", "FILE", config, type=values.path)
     add.switch("--dry-run", "list the scans, labels, grid and memory needed; write nothing")
+    add.switch("--trial-run", "participant level: keep the group level from inheriting its options")
     add.switch("--no-reports", "skip the HTML reports")
     add.switch("--reports-only", "redraw the reports from saved results")
     figures = "what the figures folder holds: svg (the default), pdf, png, tiff"

@@ -51,6 +51,8 @@ def parameters(texts: Iterable[str]) -> dict[str, tuple[float, ...]]:
             )
         try:
             found[key] = tuple(number for part in values.split(",") for number in _numbers(part))
+        except UsageError:
+            raise
         except (DecimalException, ValueError) as error:
             raise UsageError(
                 f"--param {text} cannot be read. Write STEP.NAME=VALUES with numbers between "
@@ -66,6 +68,12 @@ def _numbers(text: str) -> list[float]:
         return [float(text)]
     # Decimals, so that 0.01:0.1:0.01 ends on 0.1 exactly.
     first, last, step = map(Decimal, text.split(":"))
+    if step > 0 and last - first < step and first < step:
+        raise UsageError(
+            f"The range {text.strip()} gives at most one value. Unlike in MATLAB, the step comes "
+            f"last: write {first}:{step}:{last}.",
+            option="param",
+        )
     if not (step > 0 and 0 <= (last - first) / step < limits.MAX_CANDIDATES):
         raise ValueError(text)
     return [float(first + step * count) for count in range(int((last - first) / step) + 1)]

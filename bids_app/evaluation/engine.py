@@ -123,7 +123,8 @@ class Experiment:
             memory,
             extra_seconds,
         )
-        return [Notice("plan", size), *cohort.notices, *estimate]
+        people = tuple(cohort.labels["participant_id"].unique())
+        return [Notice("cohort", size, people=people), *cohort.notices, *estimate]
 
     def cross_validate(self) -> pd.DataFrame:
         """Each method's held-out predictions, and nothing else."""

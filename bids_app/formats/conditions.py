@@ -12,6 +12,7 @@ from bids_app.formats.tables import NUMBER, same_value
 
 ORDERS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 SHAPE = re.compile(r"([^<>=]*?[^<>=!\s])\s*(<=|>=|!=|==?|<|>)\s*([^<>=\s].*)")
+UNREADABLE_CONDITION = "unreadable_condition"  # a kind of error
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Condition:
             raise UsageError(
                 f"{option} '{text}' cannot be read. Write each condition by itself and in quotes, "
                 "with one number after < or >: 'age>=6' 'age<18' 'sex=F' 'site!=NYU,UM'.",
+                kind=UNREADABLE_CONDITION,
                 option=option.removeprefix("--").replace("-", "_"),
             )
         return cls(text, match[1], match[2], match[3], option)
@@ -54,9 +56,7 @@ class Condition:
             limit = float(same_value(self.value))
             return [None if key is None else ORDERS[self.sign](float(key), limit) for key in keys]
         known = {*elsewhere, *filter(None, keys)}
-        whole = same_value(self.value) in known and not numeric  # a name with a comma in it
-        parts = [self.value] if whole else self.value.split(",")
-        wanted = {same_value(part.strip().strip("'\"")) for part in parts}
+        wanted = set(map(same_value, split_values(self.value, known)))
         # A misspelt value after != would silently keep those who were to go.
         if strangers := sorted(wanted - known):
             raise UsageError(
@@ -65,6 +65,30 @@ class Condition:
                 option=self.option.removeprefix("--").replace("-", "_"),
             )
         return [None if key is None else (key in wanted) != (self.sign == "!=") for key in keys]
+
+
+def split_values(text: str, known: Collection[str]) -> list[str]:
+    """The values between commas. `known` has each value's `same_value`, and may hold commas too.
+
+    Examples
+    --------
+    >>> split_values("ADHD, combined,'<18'", {"adhd, combined", "<18"})
+    ['ADHD, combined', '<18']
+    """
+    pieces = text.split(",")
+    most_pieces = 1 + max((name.count(",") for name in known), default=0)
+    values = []
+    while pieces:
+        for n_pieces in range(most_pieces, 0, -1):
+            value = ",".join(pieces[:n_pieces]).strip()
+            if same_value(value) not in known:
+                value = value.strip("'\"")
+            # Two numbers side by side would read as one with a decimal comma.
+            if same_value(value) in known and not NUMBER.fullmatch(value):
+                break
+        values.append(value)
+        del pieces[:n_pieces]
+    return values
 
 
 def _spelt(cell: object) -> str:

@@ -14,6 +14,8 @@ from bids_app.labels.options import LabelOptions
 from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
 
+SEVERAL_SETS = "several_sets"  # a kind of error
+
 
 def assign_participants(
     scans: Sequence[Scan], source: Table | BareColumn | None, options: LabelOptions
@@ -142,9 +144,15 @@ def check_distinct(scans: Sequence[Scan]) -> None:
     for scan in scans:
         name = "_".join(f"{key}-{value}" for key, value in scan.keys.items())
         first = seen.setdefault(name.casefold(), scan)
-        if first is not scan:
-            raise DataError(
-                f"{first.path} and {scan.path} would both be named {name}. If one is a copy, "
-                "remove it. Otherwise, give a labels table with the columns file and "
-                "participant_id, and session_id or run to tell one person's scans apart."
-            )
+        if first is scan:
+            continue
+        advice, kind = "If one is a copy, remove it.", None
+        if first.path.parent != scan.path.parent:
+            advice = "If these folders hold separate sets of scans, give one of them as INPUT_DIR."
+            kind = SEVERAL_SETS
+        raise DataError(
+            f"{first.path} and {scan.path} would both be named {name}. {advice} Otherwise, give a "
+            "labels table with the columns file and participant_id, and session_id or run to tell "
+            "one person's scans apart.",
+            kind=kind,
+        )

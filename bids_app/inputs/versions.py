@@ -13,6 +13,7 @@ from bids_app.records.scan import Scan
 
 ATLAS_KEYS = ("atlas", "seg")
 DENOISING_KEYS = ("feature", "reg", "desc")  # HALFpipe's, C-PAC's and everyone else's
+SEVERAL_VERSIONS = "several_versions"  # a kind of error
 
 
 def one_version_per_run(
@@ -83,7 +84,10 @@ def _check_one_value(root: Path, scans: Sequence[Scan], key: str) -> None:
         raise UsageError(f"{problem} Choose one with {by_filter}.", option="bids_filter_file")
     option = "atlas" if key in ATLAS_KEYS else "denoise"
     raise UsageError(
-        f"{problem} Choose one or several with --{option}, or one with {by_filter}.", option=option
+        f"{problem} Choose one or several with --{option}, or one with {by_filter}.",
+        kind=SEVERAL_VERSIONS,
+        option=option,
+        choices=filter(None, values),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from bids_app.errors import DataError, UsageError, listed, unknown
+from bids_app.formats.conditions import split_values
 from bids_app.formats.tables import NUMBER, same_value
 from bids_app.labels.missing import MARKS, WORDS, missing_codes
 from bids_app.records.limits import MAX_CLASSES
@@ -53,7 +54,7 @@ def _chosen_classes(usual: dict[str, str], chosen: Sequence[str]) -> dict[str, s
     for item in chosen:
         merges = "=" in item and same_value(item) not in usual
         name, _, members = item.partition("=")
-        for member in members.split(",") if merges else [item]:
+        for member in split_values(members, usual) if merges else [item]:
             key = same_value(member)
             if key not in usual:
                 raise unknown("value in --classes:", member, sorted(usual.values()))

@@ -14,6 +14,7 @@ from bids_app.evaluation.parts import as_tuple
 from bids_app.inputs.options import Selection
 from bids_app.outputs.files import json_bytes, plain, read_json, write
 from bids_app.outputs.names import Names, short_hash
+from bids_app.records.notice import Notice, log_notices
 from bids_app.records.scan import Scan
 from bids_app.workflows.exclusions import grouped
 from bids_app.workflows.settings import DEFAULTS, PROCESSING, Options, Settings, as_typed
@@ -69,10 +70,9 @@ def inherit(settings: Settings) -> Settings:
     if not _all_equal(candidates.values()):
         raise UsageError(_conflict_message(settings, candidates))
     inherited = next(iter(candidates.values()))
-    log.info(
-        "Options not given are those of the participant results: %s.",
-        as_typed(inherited) or "all defaults",
-    )
+    options_text = as_typed(inherited) or "all defaults"
+    text = f"Options not given are those of the participant results: {options_text}."
+    log_notices([Notice("inherited" if inherited else "plan", text)])
     return settings.adopting(inherited)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from bids_app.errors import NoInput, UsageError, counted, flag
@@ -14,6 +14,7 @@ from bids_app.outputs.sidecars import is_current, sidecar_of
 from bids_app.parallel import run_tasks
 from bids_app.parallel.progress import progress
 from bids_app.records.exclusions import log_exclusions
+from bids_app.records.notice import Notice, log_notices
 from bids_app.records.provenance import Provenance
 from bids_app.records.scan import Scan
 from bids_app.report.methods import methods_markdown
@@ -54,7 +55,7 @@ def run(settings: Settings) -> int:
     if running.dry_run:
         _print_dry_run(plans, grids[plans[0]], running.nprocs)
         return 0
-    with recording_options(settings, plans[0]):
+    with nullcontext() if running.trial_run else recording_options(settings, plans[0]):
         by_plan = extract(plans)
         return max(_write_outputs(series, grids[series.plan], settings) for series in by_plan)
 
@@ -103,7 +104,17 @@ def _write_outputs(series: StudySeries, grids: Grids, settings: Settings) -> int
     if not settings.running.no_reports:
         label = people[0].label if len(people) == 1 else "*"
         print(f"Report: {recipe.names.report(label)}")
+        log_notices(_page_notices(recipe, people), logging.DEBUG)
     return exit_code(usable.left_out)
+
+
+def _page_notices(recipe: Recipe, people: Sequence[Person]) -> Iterator[Notice]:
+    """For a front end: where each person's page is, and why any of their scans was left out."""
+    for person in people:
+        who = (f"sub-{person.label}",)
+        yield Notice("page", str(recipe.names.report(person.label)), people=who)
+        for scan in person.left_out:
+            yield Notice("left_out", scan.reason, people=who)
 
 
 def _people(usable: UsableRuns) -> Iterator[Person]:

@@ -53,7 +53,7 @@ def run(settings: Settings) -> int:
 
     inventory = training.find(settings)
     model, reference = training.model, running.reference or None
-    need_labels = bool(reference or settings.typed & {"target", "classes", "subgroups"})
+    need_labels = settings.asks_for_scores
     labels = new_labels(model, unread_study(inventory, settings), need_labels=need_labels)
     if reference:  # its mistakes are found before any image is read
         check_adaptable(model)

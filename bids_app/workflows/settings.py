@@ -61,6 +61,7 @@ class Running:
     analysis_name: str | None = None
     overwrite: bool = False
     dry_run: bool = False
+    trial_run: bool = False
     no_reports: bool = False
     reports_only: bool = False
     figure_formats: tuple[str, ...] = ("svg",)
@@ -131,6 +132,11 @@ class Settings:
     complete: bool = False  # read from a saved settings file, so nothing is left to inherit
     command: str = ""
     indexed: frozenset[Path] = frozenset()
+
+    @property
+    def asks_for_scores(self) -> bool:
+        """Whether a prediction's options make sense only if there are labels."""
+        return bool(self.running.reference or self.typed & {"target", "classes", "subgroups"})
 
     @property
     def source(self) -> Source:

@@ -16,7 +16,7 @@ from bids_app.inputs import label_source
 from bids_app.outputs.files import plain
 from bids_app.outputs.model import TrainingRecord
 from bids_app.workflows import model_checks
-from bids_app.workflows.settings import DEFAULTS, Options, RegionOptions, Settings, as_typed
+from bids_app.workflows.settings import DEFAULTS, Options, RegionOptions, Settings, Source, as_typed
 from bids_app.workflows.stages.find import Inventory, find, search
 from bids_app.workflows.stages.plan import Plan, plan
 
@@ -59,15 +59,17 @@ class Training:
         settings = settings.adopting({name: trained[name] for name in names})
         return self._select_alike(settings.adopting(self._label_options(settings)))
 
-    def find(self, settings: Settings) -> Inventory:
+    def source(self, settings: Settings) -> Source:
         """Where tables come in several atlases, the model's choose among them."""
         locations = tuple(
             model_checks.atlas_location(self.folder, atlas)
             for name, atlas in model_checks.atlases_of(self.record).items()
             if "digest" in atlas or not re.fullmatch(r"ROI\d+", name)  # our name for bare columns
         )
-        source = replace(settings.source, atlases=locations)
-        inventory = find(source, settings.labels, need_target=False)
+        return replace(settings.source, atlases=locations)
+
+    def find(self, settings: Settings) -> Inventory:
+        inventory = find(self.source(settings), settings.labels, need_target=False)
         model_checks.check_input(
             self.model, inventory.found, any_task=bool(settings.selection.tasks)
         )

@@ -41,6 +41,13 @@ def test_values_in_any_letter_case_and_classes_that_look_like_options():
     assert (found.labels.classes, found.labels.positive_class) == (("-1", "1"), "-1")
 
 
+@pytest.mark.parametrize("text", ["0.01:0.01:0.1", "0.02:0.01:0.1", "0.01:0.02:0.1", "50:10:120"])
+def test_a_range_in_matlabs_order_is_refused(text):
+    first, step, last = text.split(":")
+    with pytest.raises(UsageError, match=f"write {first}:{last}:{step}"):
+        settings("--method", "sr", "--param", f"sr.lambda={text}")
+
+
 def test_a_range_of_values_ends_exactly():
     found = settings(
         "--method", "sgr", "--param", "sgr.lambda1=0.01:0.1:0.01", "--param", "svm.C=1,1e2"

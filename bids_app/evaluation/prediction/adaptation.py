@@ -21,7 +21,7 @@ from bids_app.evaluation.models.trained import Adaptation, TrainedModel, atlas_i
 from bids_app.evaluation.prediction.contributions import standardised_features
 from bids_app.evaluation.prediction.sites import adapted_sites, site_names
 from bids_app.evaluation.study import Study
-from bids_app.formats.conditions import Condition
+from bids_app.formats.conditions import Condition, split_values
 from bids_app.formats.tables import fold, same_value
 from bids_app.labels.read import Labels
 from bids_app.records.arrays import Floats, Mask
@@ -139,7 +139,7 @@ def _column(
 ) -> tuple["pd.Series[Any]", set[str]]:
     """Its values, and any others that it may name. The target goes by the model's classes too."""
     classes = set(map(same_value, model.classes or ()))
-    names_classes = set(map(same_value, condition.value.split(","))) <= classes
+    names_classes = set(map(same_value, split_values(condition.value, classes))) <= classes
     if fold(condition.column) in (fold(target), fold(model.target)) and names_classes:
         return labels.table["target"], classes
     reader = labels.reader
