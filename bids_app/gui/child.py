@@ -3,8 +3,8 @@
 All that the command would show in a terminal goes to the standard error, for people to read.
 The standard output carries events for `Job`, as a JSON object on each line:
 
-    {"event": "message", "level": 20, "kind": "estimate", "text": ...}
-    {"event": "message", "level": 10, "kind": "result", "text": "<folder>"}
+    {"event": "message", "level": 20, "kind": "estimate", "text": ..., "people": []}
+    {"event": "message", "level": 10, "kind": "result", "text": "<folder>", "people": []}
     {"event": "error", "text": ..., "kind": ..., "option": "folds", "column": ...}
     {"event": "progress", "stage": ..., "share": 0.5}
 
@@ -57,8 +57,10 @@ class _Events(logging.Handler):
             details = {name: getattr(error, name, None) for name in ("kind", "option", "column")}
             self.send("error", text=text, **details)
         else:
-            kind = record.notice.kind if hasattr(record, "notice") else None
-            self.send("message", level=record.levelno, kind=kind, text=text)
+            said = getattr(record, "notice", None) or notice.Notice("", text)
+            self.send(
+                "message", level=record.levelno, kind=said.kind, text=text, people=said.people
+            )
 
 
 def _listen() -> None:

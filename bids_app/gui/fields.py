@@ -1,7 +1,7 @@
 """A field for each of the command's options, made from its parser."""
 
 from argparse import Action
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,8 +13,12 @@ from bids_app.networks.catalogue import METHODS
 from bids_app.report.words import capital
 from bids_app.signals.options import PRESETS
 
-# The steps stand for all but the last, which would send the data to other computers.
-WITHOUT_FIELD = ("help", "version", "analysis_level", "config", "dry_run", "scheduler")
+WITHOUT_FIELD = (
+    *("help", "version", "analysis_level", "config", "dry_run", "trial_run"),  # buttons do these
+    *("work_dir", "skip_bids_validator"),  # these do nothing
+    "scheduler",  # it would send the data to other computers
+)
+ON = ["on"]  # a switch's value
 PATH_TYPES = (values.path, values.atlas, values.labels)
 # These options also take whatever name ready-made series carry.
 OPEN_CHOICES: dict[object, Collection[str]] = {values.atlas: ATLASES, values.denoising: PRESETS}
@@ -25,7 +29,7 @@ EXPECTED: dict[object, str] = {
     values.dummy_scans: "'auto' or a number of volumes",
 }
 
-Kind = Literal["switch", "choice", "column", "number", "text"]
+Kind = Literal["switch", "choice", "column", "rules", "number", "text"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Field:
     expects: str = ""  # said when what was typed cannot be read
     other: str = ""  # shown in a box for a name that is not among the choices
 
+    @property
+    def is_ticked(self) -> bool:
+        """Whether it is a list that the page shows as boxes to tick."""
+        return self.count is None and self.kind in ("choice", "column")
+
 
 def _option(action: Action, section: str) -> Field:
     choices = tuple(OPEN_CHOICES.get(action.type) or action.choices or ())
@@ -52,8 +61,10 @@ def _option(action: Action, section: str) -> Field:
         kind = "switch"
     elif choices:
         kind = "choice"
-    elif action.metavar == "COLUMN":
+    elif action.metavar == "COLUMN" or action.dest == "match":
         kind = "column"
+    elif action.metavar == "CONDITION":
+        kind = "rules"
     browse: Literal["folder", "file"] = "folder" if "DIR" in str(action.metavar) else "file"
     text = (action.help or "").removesuffix(f": {', '.join(choices)}")  # the field lists them
     text = text.replace(f": {', '.join(choices)} (", " (")
@@ -96,3 +107,20 @@ SECTIONS = list(dict.fromkeys(field.section for field in FIELDS.values() if fiel
 
 def names_in(sections: Collection[str]) -> list[str]:
     return [field.name for field in FIELDS.values() if field.section in sections]
+
+
+def tidied(field: Field, texts: Sequence[str]) -> list[str]:
+    """A field's values, from what was typed or ticked."""
+    texts = [text.replace("\0", "").strip() for text in texts]
+    if field.count is None and field.kind in ("number", "text"):  # typed in one box
+        split = str.split if field.kind == "number" else str.splitlines
+        texts = [part.strip() for text in texts for part in split(text)]
+    texts = list(filter(None, texts))[: field.count]
+    return [_path(field, text) for text in texts] if field.browse else texts
+
+
+def _path(field: Field, text: str) -> str:
+    """Absolute, so that the copied command works from any folder. Windows copies with quotes."""
+    if field.name in ("atlas", "labels"):
+        return (values.atlas if field.name == "atlas" else values.labels)(text.strip('"') or text)
+    return str(values.path(text.strip('"') or text))

@@ -14,8 +14,9 @@ from typing import Any, Literal
 
 import psutil
 
-from bids_app.errors import UserError
+from bids_app.errors import DataError, UserError
 from bids_app.gui.child import SECONDS_TO_TIDY_UP, end_descendants
+from bids_app.records.notice import Notice
 
 State = Literal["running", "done", "failed", "cancelled"]
 CRASHED = "fbnclass stopped unexpectedly, perhaps for lack of memory. The log may say more."
@@ -30,12 +31,10 @@ class Job:
         self.arguments = list(arguments)
         self.state: State = "running"
         self.log: list[str] = []  # what a terminal would show
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.estimate = ""  # of time and memory
+        self.notes: list[Notice] = []
+        self.warnings: list[Notice] = []
         self.stages: dict[str, float] = {}  # the share of each that is done
         self.error: Exception | None = None
-        self.result: Path | None = None  # the folder of the analysis or predictions
         self._started = time.monotonic()
         self._ended: float | None = None
         self._process: subprocess.Popen[str] | None = None
@@ -51,6 +50,14 @@ class Job:
     @property
     def seconds(self) -> float:
         return (self._ended or time.monotonic()) - self._started
+
+    @property
+    def result(self) -> Path | None:
+        """The folder of the analysis or predictions."""
+        return next((Path(notice.text) for notice in self.noted("result")), None)
+
+    def noted(self, kind: str) -> list[Notice]:
+        return [notice for notice in self.notes if notice.kind == kind]
 
     def cancel(self) -> None:
         """Returns once the process has gone."""
@@ -68,7 +75,9 @@ class Job:
                     end_descendants(psutil.Process(process.pid))
                 process.kill()
                 process.wait()
-        self._end("cancelled")
+        self._thread.join(SECONDS_TO_TIDY_UP)  # it may have finished just before
+        if self.running:
+            self._end("cancelled")
 
     def _follow(self, program: str, permit: Callable[[], object]) -> None:
         finished = False
@@ -78,10 +87,10 @@ class Job:
         except (UserError, OSError) as error:
             self.error = error
         finally:
-            if self._cancelled:
-                self._end("cancelled")
-            elif finished:
+            if finished:
                 self._end("done")
+            elif self._cancelled:
+                self._end("cancelled")
             else:
                 self.error = self.error or UserError(CRASHED)
                 self._end("failed")
@@ -110,8 +119,8 @@ class Job:
                     self._record(json.loads(line))
             log_reader.join()
             exit_code = process.wait()
-        # A prediction that left out a damaged scan has an exit code, and results too.
-        return exit_code == 0 or (self.result is not None and self.error is None)
+        # A job that left out a damaged scan has this exit code, and results too.
+        return exit_code == 0 or (exit_code == DataError.exit_code and self.error is None)
 
     def _read_log(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -120,14 +129,9 @@ class Job:
     def _record(self, event: dict[str, Any]) -> None:
         """The events are listed in `child`."""
         match event:
-            case {"event": "message", "kind": "estimate", "text": text}:
-                self.estimate = text
-            case {"event": "message", "kind": "result", "text": folder}:
-                self.result = Path(folder)
-            case {"event": "message", "level": logging.WARNING, "text": text}:
-                self.warnings.append(text)
-            case {"event": "message", "text": text}:
-                self.notes.append(text)
+            case {"event": "message", "level": level, "kind": kind, "text": text, "people": people}:
+                notices = self.warnings if level == logging.WARNING else self.notes
+                notices.append(Notice(kind, text, people=tuple(people)))
             case {"event": "error", "text": text, "kind": kind, "option": option, "column": column}:
                 if not self._cancelled:  # the command reports being interrupted as an error
                     self.error = UserError(text, kind=kind, option=option, column=column)

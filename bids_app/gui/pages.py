@@ -17,13 +17,18 @@ from starlette.staticfiles import StaticFiles
 from bids_app import __version__
 from bids_app.errors import UserError
 from bids_app.evaluation.catalogue import BASELINE, DEFAULT_METHOD
+from bids_app.formats.tables import same_value
 from bids_app.gui import words
 from bids_app.gui.fields import FIELDS, SECTIONS, names_in
+from bids_app.gui.finding import is_result, name_of
 from bids_app.gui.folders import MOST_LISTED, Outside
 from bids_app.gui.form import USUAL
+from bids_app.gui.groups import Groups
 from bids_app.gui.problems import reworded
+from bids_app.gui.rules import SIGNS
 from bids_app.gui.session import Session
-from bids_app.gui.steps import STEPS, classes_of, steps_of
+from bids_app.gui.statement import choices_in_words
+from bids_app.gui.steps import STEPS, steps_of
 from bids_app.inputs.found import is_our_output
 from bids_app.networks.advice import WHEN_TO_USE
 from bids_app.networks.catalogue import METHODS
@@ -47,11 +52,17 @@ class Pages:
             loader=PackageLoader("bids_app.gui"), autoescape=True, trim_blocks=True
         )
         self.templates.filters |= {"capital": capital, "reworded": reworded, "duration": duration}
+        self.templates.filters["same_value"] = same_value
         self.templates.globals |= {
             "url": self.url,
             "file_url": self.file_url,
             "counted": counted,
             "words": words,
+            "name_of": name_of,
+            "choices_in_words": choices_in_words,
+            "MOST_LISTED": MOST_LISTED,
+            "SIGNS": SIGNS,
+            "NO_GROUPS": Groups(),
             "version": __version__,
             "FIELDS": FIELDS,
             "SECTIONS": SECTIONS,
@@ -89,28 +100,37 @@ class Pages:
             raise HTTPException(404)
         context = STEPS[step](session, request.query_params.get("show", ""))
         own = context.pop("problem", None)
+        choices = session.choices
         return self._render(
             step,
             **context,
             step=step,
-            steps=steps_of(session.form),
-            form=session.form,
+            steps=steps_of(choices),
+            choices=choices,
+            seen=session.preview(patience=0)[0],
+            results_folder=session.results_folder,
+            replacement=session.replacement,
             own_problem=own,
             problem=own or session.problem(),
             run_under_way=session.job and session.job.running,
         )
 
     def browse(self, request: Request) -> Response:
-        form, folders = self.session.form, self.session.folders
-        if not (field := FIELDS.get(request.query_params.get("field", ""))):
+        """For a field, or with `field=results` for the folder whose results are on view."""
+        choices, folders = self.session.choices, self.session.folders
+        name = request.query_params.get("field", "")
+        if not (field := FIELDS.get("output_dir" if name == "results" else name)):
             raise HTTPException(404)
-        near = [Path(text) for text in (*form[field.name], *form["input_dir"])]
+        near = [Path(text) for text in (*choices[field.name], *choices["input_dir"])]
         usual = next((p for p in near if p.is_absolute() and p in folders), folders.roots[0])
-        if not form[field.name] and usual.parent in folders and form["input_dir"]:
+        if not choices[field.name] and usual.parent in folders and choices["input_dir"]:
             usual = usual.parent  # a table is more often beside the scans than among them
-        listing = folders.listing(request.query_params.get("path") or usual)
         return self._render(
-            "browse", field=field, listing=listing, roots=folders.roots, most=MOST_LISTED
+            "browse",
+            name=name,
+            field=field,
+            listing=folders.listing(request.query_params.get("path") or usual),
+            roots=folders.roots,
         )
 
     def file(self, request: Request) -> Response:
@@ -119,7 +139,8 @@ class Pages:
         if number >= len(folders.roots):
             raise HTTPException(404)
         path = folders.inside(folders.roots[number] / request.path_params["path"]).resolve()
-        if not (path.is_file() and any(is_our_output(up) for up in path.parents if up in folders)):
+        holders = (up for up in path.parents if up in folders)
+        if not (path.is_file() and any(is_our_output(up) or is_result(up) for up in holders)):
             raise HTTPException(404)
         if path.suffix == ".html" and "save" not in request.query_params:
             return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
@@ -127,7 +148,9 @@ class Pages:
 
     def settings(self, _: Request) -> Response:
         saved = {"Content-Disposition": 'attachment; filename="fbnclass-settings.json"'}
-        content = json_bytes(self.session.form.as_config())
+        if gap := self.session.gap():
+            raise UserError(gap.text)
+        content = json_bytes(self.session.form().as_config())
         return Response(content, headers=saved, media_type="application/json")
 
     async def act(self, request: Request) -> Response:
@@ -146,7 +169,9 @@ class Pages:
                 case {"change": dict(changes)} if _is_text(changes):
                     self.session.change(changes)
                 case {"groups": dict(table)} if _is_text(table):
-                    self.session.change(classes_of(table, self.session.form))
+                    self.session.edit_groups(table)
+                case {"rule": dict(inputs)} if _is_text(inputs):
+                    self.session.edit_rule(inputs)
                 case {"do": "quit"}:
                     self.stop()
                 case {"do": str(name), "value": str(value)} if hasattr(Session, f"do_{name}"):

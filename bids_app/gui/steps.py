@@ -1,18 +1,19 @@
-"""What each step's template needs to know. Nothing here changes the form."""
+"""What each step's template needs to know. Nothing here changes a choice."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from bids_app.errors import UsageError, UserError
-from bids_app.formats.tables import same_value
-from bids_app.gui.form import Form
+from bids_app.errors import UserError
+from bids_app.gui import finding
+from bids_app.gui.choices import Choices
+from bids_app.gui.launcher import command_text
 from bids_app.gui.problems import Problem, problem_from
-from bids_app.gui.results import Result, results_in
+from bids_app.gui.result import Result
+from bids_app.gui.results import results_in
 from bids_app.gui.session import Session
-from bids_app.labels.classes import name_classes
+from bids_app.gui.statement import Headcount, study_in_words
 from bids_app.labels.read import ONE_PERSON_PER_FILE, Labels
 from bids_app.outputs.tsv import MISSING
 from bids_app.records.limits import MAX_CLASSES
@@ -20,55 +21,99 @@ from bids_app.records.limits import MAX_CLASSES
 Context = dict[str, object]
 MOST_VALUES = 2 * MAX_CLASSES  # a column with more is no column of groups
 LOG_LINES = 300
+STATED_ELSEWHERE = ("estimate", "inherited")  # kinds of the dry run's notes
 
 
 def data(session: Session, _: str) -> Context:
     seen, looking = session.preview()
-    simulation = session.simulation
+    simulation, folders = session.simulation, session.folders
     simulating = simulation is not None and simulation.state in ("running", "done")
+    scans = Path(session.choices.one("input_dir"))
+    is_ours = (
+        session.choices["input_dir"]
+        and scans in folders
+        and (finding.results_folder_of(scans, folders) or finding.is_result(scans))
+    )
+    has_results = bool(is_ours and finding.results_near(scans, folders))
+    problem = None if looking else seen.data_problem
+    if problem and problem.field == "input_dir" and not seen.found and (has_results or seen.sets):
+        problem = None  # the page offers what the folder does hold
     return {
-        "seen": seen,
         "busy": looking or simulating,
         "simulating": simulating,
         "simulation_log": simulation.log if simulation and not simulating else [],
-        "problem": None if looking else seen.data_problem,
+        "has_results": has_results,
+        "problem": problem,
+    }
+
+
+def quality(session: Session, _: str) -> Context:
+    if not (job := session.quality):
+        return {"job": None}
+    state = job.state
+    pages = {notice.people[0]: Path(notice.text) for notice in job.noted("page")}
+    reasons: dict[str, list[str]] = {}
+    for notice in job.noted("left_out"):
+        reasons.setdefault(notice.people[0], []).append(notice.text)
+    people = sorted(pages, key=lambda person: person not in reasons)
+    return {
+        "job": job,
+        "state": state,
+        "busy": state == "running",
+        "log": job.log[-LOG_LINES:],
+        "people": [(person, pages[person], reasons.get(person, [])) for person in people],
+        "problem": problem_from(job.error, session.form()) if job.error else None,
     }
 
 
 def labels(session: Session, _: str) -> Context:
     seen, looking = session.preview()
-    counts = seen.counts if len(seen.counts) <= MOST_VALUES else {}
+    groups = session.choices.groups.get(seen.target_key)
     notices = (*seen.labels.reader.source.notices, *seen.labels.notices) if seen.labels else ()
-    shown = seen.columns or {"label": seen.bare_column}
+    shown = seen.cells or {"label": seen.bare_column}
+    is_number = not seen.training.model.classes if seen.training else session.choices["regress"]
     return {
-        "seen": seen,
         "busy": looking,
-        "notices": [notice.text for notice in notices if notice.kind != ONE_PERSON_PER_FILE],
+        "notices": [notice for notice in notices if notice.kind != ONE_PERSON_PER_FILE],
         "header": list(shown),
         "rows": list(zip(*shown.values(), strict=False)),
-        "groups": _groups(counts, session.form["classes"]),
+        "has_groups": seen.levels and not is_number and (len(seen.levels) <= MOST_VALUES or groups),
+        "count": seen.labels and Headcount.of(seen.labels, seen.people),
         "problem": None if looking or not seen.found else seen.labels_problem,
     }
 
 
 def analysis(session: Session, _: str) -> Context:
-    seen, looking = session.preview()
-    return {"seen": seen, "busy": looking}
+    return {"busy": session.preview()[1]}
 
 
 def check(session: Session, _: str) -> Context:
-    if not session.form["input_dir"]:
+    if not session.choices["input_dir"] or session.choices.are_for_other_scans:
         return {}
-    job = session.check()
     seen, looking = session.preview()
-    return {
-        "seen": seen,
-        "busy": job.running or looking,  # read first, so that a finished job's notes are whole
-        "estimate": job.estimate,
-        "warnings": job.warnings,
-        "notes": job.notes,
-        "listing": _listing(seen.labels) if seen.labels else None,
-        "problem": problem_from(job.error, session.form) if job.error else None,
+    if looking or session.gap():
+        return {"busy": looking, "problem": None if looking else session.gap()}
+    form, job = session.form(), session.check()
+    context: Context = {
+        "busy": job.running,  # read first, so that a finished job's notes are whole
+        "command": command_text(form.arguments, session.folders.roots),
+        "problem": problem_from(job.error, form) if job.error else None,
+    }
+    if context["busy"] or job.error:
+        return context
+    if seen.found and seen.labels:
+        usable = next((notice.people for notice in job.noted("cohort")), None)
+        count = Headcount.of(seen.labels, seen.people, usable)
+        context |= {
+            "count": count,
+            "is_screened": usable is not None,
+            "statement": study_in_words(form, seen, count),
+            "listing": _listing(seen.labels),
+        }
+    return context | {
+        "estimates": job.noted("estimate"),
+        "warnings": [*job.noted("inherited"), *job.warnings],
+        "notes": [notice for notice in job.notes if notice.kind not in STATED_ELSEWHERE],
     }
 
 
@@ -79,8 +124,7 @@ def run(session: Session, _: str) -> Context:
     return {
         "job": job,
         "state": state,
-        "edited": session.form != session.job_form,
-        "seen": session.last_seen,
+        "edited": session.form(patience=0) != session.job_form,
         "busy": state == "running",
         "log": job.log[-LOG_LINES:],
         "problem": problem_from(job.error, session.job_form) if job.error else None,
@@ -88,70 +132,58 @@ def run(session: Session, _: str) -> Context:
 
 
 def results(session: Session, chosen: str) -> Context:
+    """`chosen` is a result or any folder. Looking at one never changes where a run will write."""
+    folders, job = session.folders, session.job
+    recent = [path for path in session.memory.recent if path in folders and path.is_dir()]
+    own = session.form(patience=0).one("output_dir")
+    place = chosen.strip().strip('"') or own or next(map(str, recent), "")
     found: list[Result] = []
     problem = None
-    if folder := session.form.one("output_dir"):
-        try:
-            found = results_in(Path(folder), session.folders)
-        except (UserError, OSError) as error:
-            problem = Problem(str(error), "output_dir")
-    wanted = Path(chosen) if chosen else session.job.result if session.job else None
-    shown = [each for each in found if wanted and each.folder.parts[-2:] == wanted.parts[-2:]]
-    result, job = next(iter(shown or found), None), session.job
+    try:
+        path = folders.inside(place) if place else None
+        found = results_in(path, folders) if path else []
+    except (UserError, OSError) as error:
+        path, problem = None, Problem(str(error), "results")
+    wanted = path if chosen else job and job.result
+    around = [r for r in found if wanted and wanted.resolve().is_relative_to(r.folder.resolve())]
+    result = next(iter(around or found), None)
+    home = path and (finding.results_folder_of(path, folders) or path)
+    if home and found:
+        session.memory.keep_folder(home)
     # An analysis keeps its warnings in its report. A prediction has only its log.
-    just_predicted = job and result and result.table and job.result == result.folder.resolve()
-    warnings = job.warnings if job and just_predicted else []
-    return {"results": found, "result": result, "warnings": warnings, "problem": problem}
+    just_predicted = job and result and result.model and job.result == result.folder.resolve()
+    analyses = [each.options for each in found if not each.model and not each.fault]
+    return {
+        "home": home,
+        "results": found,
+        "result": result,
+        "recent": [folder for folder in recent if folder != home],
+        # Options that every analysis shares do not tell them apart.
+        "shared": set.intersection(*({*each.values()} for each in analyses))
+        if analyses[1:]
+        else (),
+        "warnings": job.warnings if job and just_predicted else [],
+        "watching": job and job.running and (not result or result.unfinished),
+        "problem": problem,
+    }
 
 
 STEPS: dict[str, Callable[[Session, str], Context]] = {
-    step.__name__: step for step in (data, labels, analysis, check, run, results)
+    step.__name__: step for step in (data, quality, labels, analysis, check, run, results)
 }
 
 
-def steps_of(form: Form) -> list[str]:
-    """A saved model has settled the analysis."""
-    return [name for name in STEPS if name != "analysis" or form.level == "group"]
+def steps_of(choices: Choices) -> list[str]:
+    """Those in the menu. The quality pages are a side trip, and a saved model needs no analysis."""
+    unlisted = ("quality", "analysis") if choices.level == "predict" else ("quality",)
+    return [name for name in STEPS if name not in unlisted]
 
 
 def _listing(labels: Labels) -> pd.DataFrame:
     """The scans, with those of their labels that anyone has."""
     table = pd.concat([labels.table, labels.columns], axis="columns")
-    table = table.loc[:, ~table.columns.duplicated()]
-    return table.dropna(axis="columns", how="all").astype("string").fillna(MISSING)
-
-
-def _groups(counts: Mapping[str, int], typed: Sequence[str]) -> list[tuple[str, int, str | None]]:
-    """Each value of the target, its count, and its class; None where it is left out."""
-    names: Mapping[str, str] = {same_value(value): value for value in counts}
-    if typed:
-        with suppress(UserError):  # the preview has this error
-            names = name_classes(list(counts), typed, "")
-    return [(value, count, names.get(same_value(value))) for value, count in counts.items()]
-
-
-def classes_of(posted: Mapping[str, Sequence[str]], form: Form) -> dict[str, list[str]]:
-    """The table of groups, as options. Untouched, it needs no `--classes`.
-
-    Examples
-    --------
-    >>> table = {"value": ["0", "1", "2"], "name": ["", "ill", "ill"], "keep": ["0", "1", "2"]}
-    >>> classes_of(table, Form({"positive_class": ["1"]}))
-    {'classes': ['0', 'ill=1,2'], 'positive_class': ['ill']}
-    """
-    values = list(posted.get("value", ()))
-    pairs = zip(values, posted.get("name", ()), strict=False)
-    names = {v: name.strip() or v for v, name in pairs if v in posted.get("keep", ())}
-    words = []
-    for name in dict.fromkeys(names.values()):
-        members = [value for value in names if names[value] == name]
-        if members != [name] and "=" in name:
-            raise UsageError(f"A group cannot be called {name}: choose a name without '='.")
-        words.append(name if members == [name] else f"{name}={','.join(members)}")
-    if values and not words:
-        raise UsageError("Keep at least two groups ticked.")
-    positive = [names.get(name, name) for name in form["positive_class"]]
-    return {
-        "classes": [] if words == values else words,
-        "positive_class": [name for name in positive if name in names.values()],
-    }
+    table = table.loc[:, ~table.columns.duplicated()].drop(columns="source_id", errors="ignore")
+    numbers = table.select_dtypes(float).map("{:.4g}".format, na_action="ignore")
+    return (
+        table.assign(**numbers).dropna(axis="columns", how="all").astype("string").fillna(MISSING)
+    )

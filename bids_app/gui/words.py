@@ -15,7 +15,7 @@ WORDING = {
     "denoise": (
         "Denoising",
         "The confounds to regress out: simple, if none is ticked. For series that came denoised, "
-        "type the feature-, reg- or desc- in their names. Choose several to compare them.",
+        "the versions that their names show. Tick several to compare them.",
     ),
     "labels": (
         "Labels table",
@@ -31,19 +31,36 @@ WORDING = {
     "covariates": ("Covariates", "Their effect is removed before classifying: age or sex, say."),
     "match": (
         "Match on",
-        "Scores compare people who are alike in these: site, motion, length, any column, or none. "
-        "If empty, the first three and the covariates.",
+        "The score compares people who are alike in these, wherever they are known. Untick them "
+        "all for the pooled score that most papers report.",
     ),
     "method": ("Network method", ""),
     "cv": ("Validation", ""),
     "folds": ("Folds", "10 unless a group is too small."),
     "repeats": ("Repeats", "Each draws new folds. More give a steadier score."),
     "permutations": ("Permutations", "Shuffles of the labels, for a p-value: 1000 is usual."),
-    "model": ("Saved model", "A model's folder, inside a finished analysis."),
+    "model": ("Saved model", "The model's folder, from an analysis of yours or from elsewhere."),
     "include": (
         "Include only",
-        "Those who meet every condition, such as age<18, sex=F or site!=NYU.",
+        "People must meet every condition. With none, everyone is included.",
     ),
+    "reference": (
+        "Reference people",
+        "On another scanner, the model's threshold seldom holds. Five or more local people whose "
+        "group is known set it again; 20 is better, and they may all be controls.",
+    ),
+    "test_set": ("Test set", "These people are tested once, by a model trained on the others."),
+    "subgroups": ("Subgroups", "The score is also given within each level of these columns."),
+    "clinical_predictors": (
+        "Clinical predictors",
+        "What is known without a scan. The report says whether connectivity adds to it.",
+    ),
+    "learning_curve": (
+        "Learning curve",
+        "Also train on fewer people, to see whether more would help.",
+    ),
+    "person_pages": ("A page for everyone", "Otherwise pages are drawn only for up to 20 people."),
+    "analysis_name": ("Folder name", "Of this analysis, inside the results folder."),
     "param": ("Other parameters", ""),
     "select": ("Feature selection", ""),
     "group_column": ("Family column", ""),
@@ -60,7 +77,6 @@ WORDING = {
     "na_values": ("Missing values", ""),
     "inner_cv": ("Inner validation", ""),
     "noise_snr": ("Noise levels", ""),
-    "skip_bids_validator": ("Skip BIDS validator", ""),
     "nprocs": ("Cores", ""),
     "mem_mb": ("Memory", ""),
 }
@@ -69,7 +85,10 @@ VALIDATIONS = {
     "kfold": ("K-fold", "People are split into folds, and each fold is tested in turn."),
     "loo": ("Leave one person out", "Each person is tested in turn. For small studies."),
     "site": ("Leave one site out", "Each site is tested in turn. Shows if it works elsewhere."),
+    "test_set": ("Separate test set", "People whom you set aside are tested once."),
 }
+
+CONFOUNDS = {"site": "site", "motion": "head motion", "length": "scan length"}
 
 # By the parser's name for a value.
 UNITS = {"MM": "mm", "SECONDS": "s", "HZ": "Hz", "MB": "MB", "DB": "dB", "SHARE": "0 to 1"}

@@ -4,7 +4,6 @@ import socket
 
 from bids_app import __version__
 from tests.containers.check_images import PODMAN
-from tests.gui.conftest import browser  # noqa: F401
 from tests.gui.driving import Server, Tab
 
 
@@ -18,12 +17,12 @@ def go_through(chromium, server):
         assert tab.report().locator("figure svg").count()
 
 
-def test_from_a_wheel(browser, plain, tmp_path):  # noqa: F811
+def test_from_a_wheel(browser, plain, tmp_path):
     with Server(tmp_path, command=[plain / "fbnclass-gui", "--no-browser"], cwd=tmp_path) as server:
         go_through(browser, server)
 
 
-def test_from_the_image_as_the_manual_has_it(browser, tmp_path):  # noqa: F811
+def test_from_the_image_as_the_manual_has_it(browser, tmp_path):
     tmp_path.chmod(0o777)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -57,11 +57,11 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
 
-def until(condition, seconds=PATIENCE):
+def until(condition, seconds=PATIENCE, pause=0.2):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.2)
+        time.sleep(pause)
     return result
 
 

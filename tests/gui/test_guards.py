@@ -182,7 +182,7 @@ def test_a_link_that_stays_inside_is_followed(server, home):
 def test_nothing_can_be_sent_to_a_cluster(server):
     server.fill(scheduler="tcp://127.0.0.1:1")
     assert server.do("load", '{"scheduler": "tcp://127.0.0.1:1", "folds": 4}')[0] == 200
-    assert json.loads(server.ask("/settings")[1]).keys() == {"input_dir", "folds"}
+    assert json.loads(server.ask("/settings")[1]).keys() == {"input_dir", "output_dir", "folds"}
 
 
 def test_the_browser_is_started_with_a_ticket_that_works_once(tmp_path):

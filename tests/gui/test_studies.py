@@ -5,8 +5,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -87,7 +85,7 @@ def test_the_toolboxs_layout_then_the_command_the_settings_and_a_prediction(tab,
     fbnclass(home / AWKWARD, tmp_path / "by-file", "group", "--config", config, "--no-reports")
     assert only(tmp_path, "by-file/group/*/metrics.tsv").read_bytes() == metrics
     shutil.rmtree(out)
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    path = {"PATH": os.defpath}  # nothing is activated
     script = f"{command} --no-reports"
     subprocess.run(["sh", "-c", script], cwd=tmp_path, env=os.environ | path, check=True)
     assert only(out, "group/*/metrics.tsv").read_bytes() == metrics
@@ -152,7 +150,8 @@ def test_mistakes_are_shown_where_they_were_made_and_nothing_is_lost(tab, home):
     assert tab.page.locator("#field-folds #problem").is_visible()
     assert [tab.field(x).input_value() for x in ("Folds", "Permutations")] == ["50", "12"]
     tab.go("Labels")
-    assert tab.field("age").is_checked() and tab.field("What to predict").input_value() == "dx"
+    assert tab.page.is_checked("[name=covariates][value=age]")
+    assert tab.field("What to predict").input_value() == "dx"
 
 
 def test_the_example_runs_on_through_a_reload_and_a_closed_tab_until_cancelled(tab, server, home):

@@ -56,14 +56,14 @@ async function refresh() {
   const [mine, editsThen] = [++asked, edits];
   clearTimeout(timer);
   try {
-    const html = await (await request(document.body.dataset.view)).text();
+    const html = await (await request(view().dataset.view ?? document.body.dataset.view)).text();
     if (mine !== asked || editsThen !== edits) return; // a newer view is on its way
     const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("view");
     const [watching, hadProblem] = [view().hasChildNodes(), document.getElementById("problem")];
     if (watching && fresh.dataset.then) return location.assign(fresh.dataset.then);
     update(view(), fresh);
     if (!hadProblem) document.getElementById("problem")?.scrollIntoView({ block: "nearest" });
-    if (view().ariaBusy === "true") timer = setTimeout(refresh, POLL_MS);
+    if (view().ariaBusy === "true" || "watching" in fresh.dataset) timer = setTimeout(refresh, POLL_MS);
   } catch (error) {
     if (mine === asked) say(error.message);
   }
@@ -115,7 +115,11 @@ function changeIn(field) {
       (values[input.name] ??= []).push(input.value);
     }
   }
-  return "groups" in field.dataset ? { groups: values } : { change: values };
+  return { [field.dataset.post ?? "change"]: values };
+}
+
+function lookIn(folder) {
+  later(() => location.assign(`${document.body.dataset.results}&show=${encodeURIComponent(folder)}`));
 }
 
 document.addEventListener("input", ({ target }) => (typing = target));
@@ -124,8 +128,12 @@ document.addEventListener("change", async ({ target }) => {
   typing = null;
   const field = target.closest("[data-field]");
   if (field) send(changeIn(field));
-  else if (target.dataset.do) send({ do: target.dataset.do, value: target.value });
-  else if ("load" in target.dataset && target.files.length) {
+  else if ("look" in target.dataset) lookIn(target.value);
+  else if (target.dataset.do) {
+    const { do: action, about } = target.dataset;
+    send({ do: action, value: about ? `${about}\n${target.value}` : target.value });
+    if (target.matches("select")) target.value = ""; // a menu of actions
+  } else if ("load" in target.dataset && target.files.length) {
     send({ do: "load", value: await target.files[0].text() });
     target.value = "";
   }
@@ -144,13 +152,21 @@ const BUTTONS = {
   },
   browse({ dataset }) {
     later(async () => {
-      dialog.innerHTML = await (await request(dataset.browse)).text();
+      const html = await (await request(dataset.browse)).text();
+      const before = dialog.open && dialog.querySelector(".entries").dataset.folder;
+      dialog.innerHTML = html;
       if (!dialog.open) dialog.showModal();
+      // After going up, the folder that was left. Otherwise the first one.
+      const left = entries().find((entry) => entry.matches(".folder") && entry.value === before);
+      const first = entries().find((entry) => !entry.matches(".up"));
+      focusEntry(left ?? first ?? entries()[0]);
+      if (!left && !first) dialog.querySelector("footer button:last-child").focus();
     });
   },
   choose({ dataset, value }) {
     dialog.close();
     const name = dataset.choose;
+    if (name === "results") return lookIn(value);
     const kept = "add" in dataset ? changeIn(document.getElementById(`field-${name}`)).change[name] : [];
     send({ change: { [name]: [...kept, value] } });
   },
@@ -171,6 +187,40 @@ const BUTTONS = {
     });
   },
 };
+
+const entries = () => [...dialog.querySelectorAll(".entries button:enabled")];
+
+// The list is one stop for Tab, so that the buttons below it are never far away.
+function focusEntry(entry) {
+  if (!entry) return;
+  for (const each of entries()) each.tabIndex = each === entry ? 0 : -1;
+  entry.focus();
+}
+
+dialog.addEventListener("keydown", (event) => {
+  if (event.key === "Backspace") return dialog.querySelector(".up")?.click();
+  const all = entries();
+  const place = all.indexOf(event.target);
+  if (place < 0 || event.ctrlKey || event.metaKey || event.altKey) return;
+  const moves = { ArrowDown: all[place + 1], ArrowUp: all[place - 1], Home: all[0], End: all.at(-1) };
+  const onward = [...all.slice(place + 1), ...all.slice(0, place)];
+  const startsWithKey = (entry) => entry.textContent.trim().toLowerCase().startsWith(event.key.toLowerCase());
+  const next = moves[event.key] ?? (event.key.length === 1 && onward.find(startsWithKey));
+  if (next || event.key in moves) event.preventDefault();
+  focusEntry(next);
+});
+
+// The second click of a double click would land on whatever the first one brought up.
+let clickedInDialog = false;
+for (const type of ["mousedown", "click"]) {
+  document.addEventListener(type, (event) => {
+    if (event.detail < 2) clickedInDialog = dialog.contains(event.target);
+    else if (clickedInDialog) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  }, { capture: true });
+}
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
