@@ -17,6 +17,7 @@ from bids_app.evaluation.cohort.cohort import Cohort
 from bids_app.evaluation.cohort.prepare import labelled_cohort, screened_cohort, with_related_scans
 from bids_app.evaluation.cohort.scans import refuse_copies
 from bids_app.evaluation.final_models import final_models
+from bids_app.evaluation.matching import IN_WORDS
 from bids_app.evaluation.model import Model
 from bids_app.evaluation.outcome import Evaluation
 from bids_app.evaluation.results import tuning
@@ -45,6 +46,7 @@ from bids_app.evaluation.study import Study
 from bids_app.networks.method import Size
 from bids_app.records.notice import Notice, Notify, log_notices
 from bids_app.records.results import Results
+from bids_app.report.words import listed
 
 log = logging.getLogger(__name__)
 
@@ -123,8 +125,17 @@ class Experiment:
             memory,
             extra_seconds,
         )
-        people = tuple(cohort.labels["participant_id"].unique())
-        return [Notice("cohort", size, people=people), *cohort.notices, *estimate]
+        people = cohort.labels["participant_id"]
+        tested = people.iloc[cv.tested]
+        plan = [
+            Notice("cohort", size, people=tuple(people.unique())),
+            Notice("tested", self._scoring(), people=tuple(tested.unique())),
+        ]
+        return [*plan, *cohort.notices, *estimate]
+
+    def _scoring(self) -> str:
+        names = [IN_WORDS.get(name, name) for name in self.cohort.matching.names]
+        return f"Scores are matched on {listed(names)}." if names else "Scores are not matched."
 
     def cross_validate(self) -> pd.DataFrame:
         """Each method's held-out predictions, and nothing else."""

@@ -181,6 +181,12 @@ def with_local_accuracy(model: Model, results: Results | None) -> Model:
     """A model that was just adapted keeps its score there, for its card and its patients' pages."""
     if not (results and results.summary["reported"].endswith(ADAPTED)):
         return model
+    shifts = results.summary["external"]["site_shifts"]
+    adapted = [each["site"] for each in shifts if each["n_reference"]]
+    if len(adapted) < len(shifts):  # the row for everyone includes sites that it does not serve
+        if len(adapted) != 1:
+            return model
+        results = replace(results, metrics=results.sites[results.sites["site"] == adapted[0]])
     accuracy = accuracy_of(results, results.summary["reported"])
     has_every_class = results.summary["headline"] in accuracy["metrics"]
     return replace(model, local_accuracy=accuracy) if has_every_class else model
@@ -306,11 +312,11 @@ def _count_people(
 
 def _log_overlap(counts: ExternalSummary) -> None:
     if counts["n_in_training"]:
-        log.warning(
-            "%s of these people were in training. Their predictions say nothing of how well the "
-            "model works, so they are in no metric.",
-            f"{counts['n_in_training']:,}",
+        text = (
+            f"{counts['n_in_training']:,} of these people were in training. Their predictions say "
+            "nothing of how well the model works, so they are in no metric."
         )
+        log_notices([Notice("in_training", text)], logging.WARNING)
     if counts["n_related"]:
         log.warning(
             "%d share a family with someone in training, so they are in no metric. If the two "

@@ -12,7 +12,7 @@ from bids_app.errors import UserError
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.catalogue import ALL, TEST_SET
 from bids_app.formats.tables import fold
-from bids_app.gui.fields import FIELDS, GRIDS, names_in, tidied
+from bids_app.gui.fields import FIELDS, GRIDS, ON, names_in, tidied
 from bids_app.gui.form import USUAL, Form
 from bids_app.gui.groups import Groups, Level
 from bids_app.gui.rules import Rule
@@ -39,20 +39,24 @@ class Choices:
     def of(cls, form: Form) -> Self:
         """Choices that give this command."""
         values = dict(form.values)
-        groups = Groups(loaded=form["classes"], positive=form.one("positive_class"))
+        groups = Groups(
+            loaded=form["classes"],
+            positives=form["positive_class"],
+            is_number=bool(form["regress"]),
+        )
         rules = {
             name: [Rule.parse(text, FIELDS[name].flag) for text in values.pop(name)]
             for name in form.values
             if FIELDS[name].kind == "rules"
         }
-        values |= {"classes": [], "positive_class": []}
+        values |= {"classes": [], "positive_class": [], "regress": []}
         if rules.get("test_set"):  # beside it, --cv is only the default of --inner-cv
             values |= {"cv": [TEST_SET], "inner_cv": form["inner_cv"] or form["cv"]}
         elif form["as_published"] and not form["cv"]:
             values["cv"] = [str(USUAL["cv"])]
         values = {name: texts for name, texts in values.items() if texts}
         choices = cls(form.level, values, rules, made_for=form.one("input_dir"))
-        if groups == Groups(loaded=[]):
+        if not any(groups.options(()).values()):
             return choices
         return replace(choices, groups={choices.target_key: groups})
 
@@ -70,6 +74,8 @@ class Choices:
 
     def __getitem__(self, name: str) -> list[str]:
         """As the page shows it."""
+        if name == "regress":
+            return ON if self.groups_of_target.is_number else []
         return self.values.get(name) or self._ticked_by_default(name)
 
     def one(self, name: str) -> str:
@@ -93,7 +99,7 @@ class Choices:
 
     def changed(self, changes: Mapping[str, Sequence[str]]) -> Self:
         values, ever_ticked = dict(self.values), dict(self.ever_ticked)
-        for name in changes.keys() & FIELDS.keys():
+        for name in changes.keys() & FIELDS.keys() - {"regress"}:
             texts = tidied(FIELDS[name], changes[name])
             if FIELDS[name].is_ticked:
                 order = ever_ticked[name] = list(dict.fromkeys([*self.offered(name), *texts]))
@@ -102,11 +108,21 @@ class Choices:
                 texts = [text for text in texts if text != NO_MATCHING] or [NO_MATCHING]
             values[name] = [] if {*texts} == {*self._ticked_by_default(name)} else texts
         values = {name: texts for name, texts in values.items() if texts}
-        return self._with(values=values, ever_ticked=ever_ticked)
+        changed = self._with(values=values, ever_ticked=ever_ticked)
+        if "regress" not in changes:
+            return changed
+        # It is said of one column, and must not turn the next one's codes into a number.
+        groups = replace(changed.groups_of_target, is_number=any(changes["regress"]))
+        return changed.with_groups(changed.target_key, groups)
 
     def offered(self, name: str) -> list[str]:
         """All that is or was ticked in a list, such as an atlas of the user's own."""
         return list(dict.fromkeys([*self.ever_ticked.get(name, ()), *self[name]]))
+
+    def rules_in_force(self, name: str) -> list[Rule]:
+        if name == "test_set" and self["cv"] != [TEST_SET]:
+            return []
+        return [rule for rule in self.rules.get(name, ()) if rule.is_on]
 
     def with_rule(self, name: str, place: int, rule: Rule | None) -> Self:
         """Replace or remove the rule at this place. One past the last is added."""
@@ -124,9 +140,10 @@ class Choices:
         """`levels` are the target's in the table at hand. `results_folder` is the default one."""
         values = {"output_dir": [results_folder] if results_folder else [], **self.values}
         for name in self.rules:
-            values[name] = [rule.condition for rule in self._rules_on(name) if rule.is_complete]
-        if not self["regress"]:
-            values |= self.groups_of_target.options(levels)
+            values[name] = [
+                rule.condition for rule in self.rules_in_force(name) if rule.is_complete
+            ]
+        values |= self.groups_of_target.options(levels)
         for name in BESIDE_THE_TARGET:
             values[name] = [text for text in values.get(name, ()) if not self.is_target(text)]
         for name in names_in([GRIDS]):
@@ -139,11 +156,11 @@ class Choices:
     def gaps(self, levels: Sequence[Level]) -> Iterator[UserError]:
         """Choices that are half made, which the command would leave out without a word."""
         for name in self.rules:
-            for rule in self._rules_on(name):
+            for rule in self.rules_in_force(name):
                 if not rule.is_complete:
                     text = f"Finish the condition on {rule.column}, or remove it."
                     yield UserError(text, option=name)
-        if self["cv"] == [TEST_SET] and not self._rules_on("test_set"):
+        if self["cv"] == [TEST_SET] and not self.rules_in_force("test_set"):
             yield UserError("Say who is in the test set.", option="test_set")
         rows = [] if self["regress"] else self.groups_of_target.rows(levels)
         if self.level == "group" and rows and not any(row.is_kept for row in rows):
@@ -156,11 +173,6 @@ class Choices:
     def _with(self, **parts: Any) -> Self:
         changed = replace(self, **parts)
         return changed if self._describe_a_study and self.made_for else changed.confirmed()
-
-    def _rules_on(self, name: str) -> list[Rule]:
-        if name == "test_set" and self["cv"] != [TEST_SET]:
-            return []
-        return [rule for rule in self.rules.get(name, ()) if rule.is_on]
 
     def _ticked_by_default(self, name: str) -> list[str]:
         if name not in TICKED_BY_DEFAULT:

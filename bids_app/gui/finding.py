@@ -11,11 +11,12 @@ from bids_app.gui.folders import Folders
 from bids_app.inputs.found import is_our_output, subfolders
 from bids_app.outputs.analysis import RECORD, SETTINGS
 from bids_app.outputs.files import text_bytes, write
+from bids_app.outputs.model import DESCRIPTION
 
 PREDICTIONS, NAME_FILE = "predictions.tsv", "name.txt"
 LONGEST_NAME = 120
 MOST_SEARCHED = 5000  # folders, the nearest first
-UNSEARCHED = ("sub-", "sourcedata", "model-")  # by how their names start
+UNSEARCHED = ("sub-", "sourcedata")  # by how their names start
 
 
 def is_analysis(folder: Path) -> bool:
@@ -39,6 +40,11 @@ def results_near(path: Path, folders: Folders) -> list[Path]:
     """All those of its results folder, if it is in one; or else all those below it."""
     start = results_folder_of(folders.inside(path), folders) or path
     return [folder for folder in islice(_below(start, folders), MOST_SEARCHED) if is_result(folder)]
+
+
+def models_near(path: Path, folders: Folders) -> list[Path]:
+    below = islice(_below(path, folders), MOST_SEARCHED)
+    return [folder for folder in below if (folder / DESCRIPTION).is_file()]
 
 
 def name_of(folder: Path) -> str:

@@ -1,4 +1,4 @@
-"""What the user has said about the values of a target: their names, and which ones count."""
+"""What the user has said about a target: its groups' names and roles, or that it is a number."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from bids_app.errors import UsageError
 from bids_app.formats.conditions import split_values
 from bids_app.formats.tables import same_value
+from bids_app.gui.fields import ON
 
 
 class Level(NamedTuple):
@@ -37,13 +38,15 @@ class Groups:
     Examples
     --------
     >>> levels = [Level(value, 5, value) for value in "012"]
-    >>> Groups(names={"1": "ill", "2": "ill", "7": "unused"}, positive="1").options(levels)
+    >>> Groups(names={"1": "ill", "2": "ill", "7": "unused"}, positives=["1"]).options(levels)
     {'classes': ['0', 'ill=1,2'], 'positive_class': ['ill']}
     """
 
     names: Mapping[str, str] = field(default_factory=dict)
     kept: Mapping[str, bool] = field(default_factory=dict)
-    positive: str = ""  # a value; but a class, while there are `loaded` ones
+    # The value to detect in each table that was tried; but a class, while there are `loaded` ones.
+    positives: Sequence[str] = ()
+    is_number: bool = False  # whether the target is predicted as one, and so has no groups
     loaded: Sequence[str] = ()  # the `--classes` of a settings file, until the table is edited
 
     def rows(self, levels: Sequence[Level]) -> list[Row]:
@@ -61,14 +64,15 @@ class Groups:
         """It may be unticked, and then counts again once it is ticked."""
         for row in self.rows(levels):
             called = (row.name or row.value) if self.loaded else row.value
-            if same_value(called) == same_value(self.positive):
+            if same_value(called) in map(same_value, self.positives):
                 return row
         return None
 
     def options(self, levels: Sequence[Level]) -> dict[str, list[str]]:
+        if self.is_number:
+            return {"regress": ON}
         if self.loaded or not levels:
-            positive = [self.positive] if self.positive else []
-            return {"classes": list(self.loaded), "positive_class": positive}
+            return {"classes": list(self.loaded), "positive_class": list(self.positives[:1])}
         rows = self.rows(levels)
         members: dict[str, list[str]] = {}
         for row in rows:
@@ -89,10 +93,12 @@ class Groups:
         for row in rows:
             if "=" in row.name:
                 raise UsageError(f"A group cannot be called {row.name}: choose a name without '='.")
+        present = {same_value(row.value) for row in rows}
+        of_other_tables = [value for value in self.positives if same_value(value) not in present]
         return type(self)(
             names={**self.names, **{same_value(row.value): row.name for row in rows}},
             kept={**self.kept, **{same_value(row.value): row.is_kept for row in rows}},
-            positive=positive,
+            positives=list(filter(None, [positive, *([] if self.loaded else of_other_tables)])),
         )
 
     def _loaded_classes(self, levels: Sequence[Level]) -> dict[str, str]:

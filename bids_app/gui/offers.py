@@ -1,5 +1,6 @@
 """What else a folder offers: other sets of scans, other versions of them, and tables nearby."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from bids_app.workflows.settings import Source
 
 MOST_SUBFOLDERS = 12  # more are likely to be a folder for each person or site
 MOST_TABLES = 8
-TABLE_TYPES = (".tsv", ".csv", ".xlsx")
+MAY_HOLD_LABELS = re.compile(r"(\.tsv|\.csv|\.xlsx|label.*\.txt)$", re.I)
 
 
 class ScanSet(NamedTuple):
@@ -64,5 +65,5 @@ def tables_near(scans: Path, found: Found | None, folders: Folders) -> list[Path
     for folder in (scans, scans.parent):
         with suppress(UserError):
             paths = (folder / name for name in contents(folders.inside(folder)))
-            tables += [p for p in paths if p.suffix.lower() in TABLE_TYPES and p not in not_labels]
+            tables += [p for p in paths if MAY_HOLD_LABELS.search(p.name) and p not in not_labels]
     return [path for path in tables if path in folders] if len(tables) <= MOST_TABLES else []

@@ -17,17 +17,17 @@ from starlette.staticfiles import StaticFiles
 from bids_app import __version__
 from bids_app.errors import UserError
 from bids_app.evaluation.catalogue import BASELINE, DEFAULT_METHOD
-from bids_app.formats.tables import same_value
+from bids_app.formats.tables import fold, same_value
 from bids_app.gui import words
 from bids_app.gui.fields import FIELDS, SECTIONS, names_in
 from bids_app.gui.finding import is_result, name_of
 from bids_app.gui.folders import MOST_LISTED, Outside
 from bids_app.gui.form import USUAL
 from bids_app.gui.groups import Groups
+from bids_app.gui.phrases import choices_in_words, row_in_words
 from bids_app.gui.problems import reworded
 from bids_app.gui.rules import SIGNS
 from bids_app.gui.session import Session
-from bids_app.gui.statement import choices_in_words
 from bids_app.gui.steps import STEPS, steps_of
 from bids_app.inputs.found import is_our_output
 from bids_app.networks.advice import WHEN_TO_USE
@@ -52,7 +52,8 @@ class Pages:
             loader=PackageLoader("bids_app.gui"), autoescape=True, trim_blocks=True
         )
         self.templates.filters |= {"capital": capital, "reworded": reworded, "duration": duration}
-        self.templates.filters["same_value"] = same_value
+        self.templates.filters |= {"same_value": same_value, "fold": fold, "row": row_in_words}
+        self.templates.tests["folded_in"] = lambda name, folded: fold(name) in folded
         self.templates.globals |= {
             "url": self.url,
             "file_url": self.file_url,

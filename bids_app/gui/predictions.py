@@ -9,8 +9,8 @@ import pandas as pd
 
 from bids_app.evaluation.prediction.overlap import unscored
 from bids_app.gui.finding import PREDICTIONS
-from bids_app.gui.result import EXCLUSIONS, METRICS_FILE, Result, Tile
-from bids_app.gui.statement import changed_options
+from bids_app.gui.phrases import changed_options
+from bids_app.gui.result import EXCLUSIONS, METRICS_FILE, Result, Tile, date_of
 from bids_app.outputs.files import read_json
 from bids_app.outputs.model import ADAPTED_MODEL
 from bids_app.outputs.predictions import TEXT, PredictionSidecar
@@ -45,7 +45,7 @@ def read_predictions(folder: Path, written: datetime) -> Result:
         unfinished = "the adapted model"
     return Result(
         folder,
-        written,
+        date_of(sidecar["Provenance"], written),
         f"{'Validation on' if tiles else 'Predictions for'} {counted(len(table), 'scan')}",
         score="; ".join(f"{label} {value}" for label, value, _ in tiles[:2]),
         data=str(settings.get("input_dir", "")),
@@ -104,26 +104,27 @@ def _shown(table: pd.DataFrame, positive: str | None) -> dict[str, list[str]]:
     def written(value: float) -> str:
         return number(value) if is_number else percent(value, 0)
 
-    if positive and "probability" in table and table["probability"].notna().any():
-        # That of the positive class alone would read as no confidence beside the other class.
-        is_positive = table["predicted"] == positive
-        certainty = table["probability"].where(is_positive, 1 - table["probability"])
-        shown["Probability of the predicted group"] = list(map(written, certainty))
-        if "interval_low" in table:
-            low, high = table["interval_low"], table["interval_high"]
-            ends = low.where(is_positive, 1 - high), high.where(is_positive, 1 - low)
-            table = table.assign(interval_low=ends[0], interval_high=ends[1])
-    elif not positive:
-        for name in by_class:
-            heading = f"Probability of {class_name(name.removeprefix('probability_'))}"
-            shown[heading] = list(map(written, table[name]))
-    if "interval_low" in table and table["interval_low"].notna().any() and not by_class:
+    answers = table.reindex(columns=["predicted", "probability", "interval_low", "interval_high"])
+    predicted, probability, low, high = (values for _, values in answers.items())
+    if positive:  # that of the positive class would read as no confidence beside the other class
+        is_other = predicted != positive
+        probability = probability.mask(is_other, 1 - probability)
+        low, high = low.mask(is_other, 1 - high), high.mask(is_other, 1 - low)
+    elif by_class:
+        probability = table[by_class].max(axis=1)
+    if probability.notna().any():
+        shown["Probability of that group"] = list(map(written, probability))
+    if low.notna().any():
         shown["95% interval"] = [
-            f"{written(low)} to {written(high)}" if pd.notna(low) else plain(low)
-            for low, high in table[["interval_low", "interval_high"]].to_numpy()
+            f"{written(a)} to {written(b)}" if pd.notna(a) else plain(a)
+            for a, b in zip(low, high, strict=True)
         ]
+    for name in by_class:
+        heading = f"Probability of {class_name(name.removeprefix('probability_'))}"
+        shown[heading] = list(map(written, table[name]))
     if "predicted" in table and table["predicted"].isna().any() and "score" in table:
-        shown["Score"] = list(map(number, table["score"]))
+        heading = f"Score (higher is more like {class_name(positive)})" if positive else "Score"
+        shown[heading] = list(map(number, table["score"]))
     for name, title in (("in_training", "Was in training"), ("reference", "Reference person")):
         if name in table and table[name].eq(True).any():
             shown[title] = ["yes" if flag else "" for flag in table[name].eq(True)]
@@ -131,7 +132,7 @@ def _shown(table: pd.DataFrame, positive: str | None) -> dict[str, list[str]]:
 
 
 def _warnings(folder: Path, table: pd.DataFrame, sidecar: PredictionSidecar) -> Iterator[Concern]:
-    facts = table.reindex(columns=["in_training", "reason"])
+    facts = table.reindex(columns=["in_training", "reason", "adapted"])
     if refusal := sidecar.get("NotScored"):
         yield Concern("The predictions cannot be scored.", refusal)
     if seen := facts["in_training"].eq(True).sum():
@@ -140,6 +141,10 @@ def _warnings(folder: Path, table: pd.DataFrame, sidecar: PredictionSidecar) -> 
     if len(withheld := facts["reason"].dropna()):
         lacking = f"{counted(len(withheld), 'scan')} got a score, but no prediction."
         yield Concern(lacking, withheld.iloc[0])
+    is_as_it_came = ~facts["adapted"].eq(True) & ~facts["in_training"].eq(True)
+    if (is_as_it_came & facts["reason"].isna()).any() and not (folder / METRICS_FILE).is_file():
+        why = "Unless it was trained on this scanner and pipeline, its answers may be far off."
+        yield Concern("The model is not adapted to these scans.", why)
     if facts["in_training"].isna().any():
         why = "The record of the training people was not beside the model."
         yield Concern("Overlap with the training people could not be checked.", why)

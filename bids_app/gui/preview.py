@@ -12,7 +12,7 @@ from bids_app.errors import UserError
 from bids_app.evaluation.prediction.adaptation import check_adaptable, meeting
 from bids_app.evaluation.prediction.new_data import new_labels
 from bids_app.formats.tables import NUMBER, Table, fold, same_value
-from bids_app.gui import offers
+from bids_app.gui import finding, offers
 from bids_app.gui.choices import Choices
 from bids_app.gui.folders import Folders
 from bids_app.gui.form import Form
@@ -29,6 +29,7 @@ from bids_app.labels.model_classes import classes_by_value
 from bids_app.labels.options import MATCHING_OPTIONS, LabelOptions
 from bids_app.labels.read import Labels
 from bids_app.labels.roles import names_sites
+from bids_app.outputs.model import DESCRIPTION
 from bids_app.workflows.settings import DEFAULTS, Settings, Source
 from bids_app.workflows.stages.assemble import unread_study
 from bids_app.workflows.stages.find import Inventory, is_ready_made
@@ -58,6 +59,7 @@ class Preview:
 
     target_key: str = ""  # of the choices that it was made for
     training: Training | None = None  # the model that is being applied
+    models: list[Path] = field(default_factory=list)  # below a folder that is not one itself
     found: Found | None = None
     regions: int | None = None
     sets: list[offers.ScanSet] = field(default_factory=list)
@@ -121,7 +123,7 @@ class Look:
         try:
             check_paths(form, self._folders, but="output_dir")
             if form.level == "predict":
-                seen.training = _training(form)
+                self._load_model(form)
         except FAILURES as error:
             seen.data_problem = problem_from(error, form, "input_dir")
             return seen
@@ -150,6 +152,17 @@ class Look:
     def _source(self, settings: Settings) -> Source:
         return self._seen.training.source(settings) if self._seen.training else settings.source
 
+    def _load_model(self, form: Form) -> None:
+        folder = Path(form.one("model"))
+        if not form["model"] or not (folder / DESCRIPTION).is_file():
+            self._seen.models = finding.models_near(folder, self._folders) if form["model"] else []
+            advice = "Choose one below." if self._seen.models else "It has a file model.json."
+            raise UserError(f"Choose the folder of a saved model. {advice}", option="model")
+        try:
+            self._seen.training = Training.load(form.only(()).settings())
+        except UserError as error:
+            raise UserError(str(error), option="model") from error
+
     def _read_table(self) -> None:
         seen, settings = self._seen, self._form(OF_TABLE).settings()
         seen.own_table = label_source.locate(settings.input_dir, LabelOptions())
@@ -174,6 +187,8 @@ class Look:
             counts = _counts(source.examples(name))
             seen.columns[name] = Column(counts, mostly_numbers(counts) and not names_sites(name))
         seen.target = options.target
+        if seen.training and not seen.training.model.classes:
+            return
         with suppress(UserError):  # `_read_labels` raises it again, if there must be a target
             texts = [cell.text for cell in source.target(options.target).cells if cell]
             classes = self._usual_classes(texts)
@@ -226,15 +241,6 @@ class Look:
             seen.versions = offers.versions_of(settings.source, settings.labels, folders)
         if not seen.versions:
             seen.sets = offers.sets_of_scans(settings.source, seen.found, folders)
-
-
-def _training(form: Form) -> Training:
-    if not form["model"]:
-        raise UserError("Choose the model to apply.", option="model")
-    try:
-        return Training.load(form.only(()).settings())
-    except UserError as error:
-        raise UserError(str(error), option="model") from error
 
 
 def _counts(texts: Sequence[str]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from bids_app.gui.form import Form
 from bids_app.gui.words import VALIDATIONS
 from bids_app.inputs.participants import SEVERAL_SETS
 from bids_app.inputs.versions import SEVERAL_VERSIONS
+from bids_app.labels.classes import NO_CONTROL_CLASS
 from bids_app.labels.model_classes import UNKNOWN_CLASS
 from bids_app.records.notice import Notice
 
@@ -25,13 +26,10 @@ PAGE_WORDS = {
         "compare” which group each one is."
     ),
     NO_TARGET: (
-        "The predictions are not scored. If the table says who is in which group, choose that "
-        "column as “What to predict”."
+        "The predictions are not scored. If the table has the true values, choose that column as "
+        "“What to predict”."
     ),
-    "shifted": (
-        "These scans differ, as a group, from those that the model was trained on, so its "
-        "threshold does not apply. To adapt it, choose “Reference people” on the Labels step."
-    ),
+    NO_CONTROL_CLASS: "Which group should be detected? Sensitivity will refer to it.",
 }
 
 
@@ -79,6 +77,8 @@ def _wording(error: UserError, form: Form) -> str:
         return reworded(str(error))
     if error.kind == "no_labels":
         return f"No labels came with the scans. Choose a “{field.title}”."
+    if error.kind == "no_column" and not form[field.name]:
+        return f"Choose the column for “{field.title}”."
     if error.kind == "no_column":
         return f"There is no column '{error.column}'. Choose another for “{field.title}”."
     if error.kind == UNREADABLE_CONDITION:

@@ -2,16 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bids_app.gui.finding import name_of
+from bids_app.records.provenance import Provenance
 from bids_app.report.page import Concern
 
 METRICS_FILE, EXCLUSIONS = "metrics.tsv", "exclusions.tsv"
 DOWNLOADS = ("report.html", METRICS_FILE, "predictions.tsv", EXCLUSIONS, "methods.md")
 
 Tile = tuple[str, str, str]  # a label, a number and a detail
+
+
+def date_of(about: Provenance, saved: datetime) -> datetime:
+    """When it was made, in local time. `saved` is more exact, unless the files were copied."""
+    made = datetime.strptime(about["date"], "%Y-%m-%d %H:%M UTC").replace(tzinfo=UTC)
+    return min(saved, made.astimezone().replace(tzinfo=None) + timedelta(seconds=59))
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,12 @@ class Result:
         said = [f"Scans: {Path(*Path(self.data).parts[-2:])}"] if self.data else []
         if self.model:
             analysis = name_of(self.model.parent) or self.model.parent.name
-            said.append(f"Model: {self.model.name.removeprefix('model-')}, from {analysis}")
-        options = [text for text in self.options.values() if self.model or text not in shared]
+            said.append(f"Model: {self.model.name.removeprefix('model-')} ({analysis})")
+        options = [
+            text
+            for name, text in self.options.items()
+            if self.model or name == "atlas" or text not in shared
+        ]
         return [*said, *filter(None, [self.method]), *options]
 
     @property
@@ -56,5 +67,5 @@ class Result:
         """Each figure's files, one for each format."""
         figures: dict[str, list[Path]] = {}
         for path in sorted(self.folder.glob("figures/[!.]*.*")):
-            figures.setdefault(path.stem.replace("_", " "), []).append(path)
+            figures.setdefault(path.stem.replace("_", " ").replace("roc ", "ROC "), []).append(path)
         return figures

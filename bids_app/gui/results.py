@@ -8,9 +8,9 @@ from pathlib import Path
 from bids_app.errors import UserError
 from bids_app.gui import finding
 from bids_app.gui.folders import Folders
+from bids_app.gui.phrases import changed_options, methods_in_words
 from bids_app.gui.predictions import read_predictions
-from bids_app.gui.result import DOWNLOADS, Result
-from bids_app.gui.statement import changed_options, methods_in_words
+from bids_app.gui.result import DOWNLOADS, Result, date_of
 from bids_app.outputs.analysis import RECORD, AnalysisFolder
 from bids_app.outputs.formats import implied_options
 from bids_app.outputs.results import read_results
@@ -63,7 +63,7 @@ def _analysis(folder: Path, written: datetime, folders: Folders) -> Result:
     methods = [findings.details(name)["network_method"] for name in findings.network_methods]
     return Result(
         folder,
-        written,
+        date_of(record["about"], written),
         title,
         score=f"{findings.metric.title} {findings.stated(findings.lead)}",
         data=str(settings.get("input_dir", "")),

@@ -202,13 +202,15 @@ class Session:
         self._choose(self.choices.changed({"labels": []} if table == "own" else {}).confirmed())
 
     def do_new_study(self, scans: str) -> str:
-        """With the model that is being applied, if these scans are given."""
+        """Given scans, it keeps them and any model that is being applied."""
         fresh = Choices()
         if scans:
             kept = ("model", "output_dir") if self.choices.level == "predict" else ()
             changes = {"input_dir": [scans], **{name: self.choices[name] for name in kept}}
             fresh = Choices(self.choices.level).changed(changes)
         self._replace(fresh, "This is a new study. Earlier results stay in their folders.")
+        if not scans:
+            self.memory.keep_forms([fresh, Choices("predict")])
         return "data"
 
     def do_undo(self, _: str) -> None:
@@ -268,7 +270,8 @@ class Session:
         text = self.folders.inside(folder / SETTINGS).read_text(encoding="utf-8")
         results = finding.results_folder_of(folder, self.folders)
         choices = _read_choices(text).changed({"output_dir": [str(results or "")]})
-        self._replace(choices, f"These are the settings of {folder.name}.")
+        name = finding.name_of(folder) or "the analysis that you were looking at"
+        self._replace(choices, f"These are the settings of {name}.")
         return "analysis"
 
     def do_finish(self, analysis: str) -> str:

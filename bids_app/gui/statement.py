@@ -1,26 +1,22 @@
-"""A study, or any of its options, in plain words."""
+"""A whole study in plain words, and what is doubtful about it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple, Self
+from collections.abc import Iterator
 
-from bids_app.errors import UserError
 from bids_app.evaluation.analysis import Analysis
-from bids_app.evaluation.catalogue import ALL, MATRICES, SELECTORS
-from bids_app.gui.choices import OF_ANY_SCANS, Choices
-from bids_app.gui.fields import FIELDS
-from bids_app.gui.form import FOLDERS, USUAL, Form
+from bids_app.evaluation.catalogue import MATRICES, SELECTORS
+from bids_app.formats.tables import same_value
+from bids_app.gui.form import FOLDERS, Form
+from bids_app.gui.headcount import Headcount
+from bids_app.gui.phrases import conditions_in_words, methods_in_words, option_in_words
 from bids_app.gui.preview import Preview
-from bids_app.gui.rules import Rule
 from bids_app.gui.words import CONFOUNDS, LAYOUTS, VALIDATIONS
 from bids_app.inputs.label_source import FOLDERS as SUBFOLDERS
+from bids_app.labels.classes import CONTROLS
 from bids_app.labels.read import Labels
-from bids_app.networks.catalogue import METHODS
-from bids_app.outputs.files import plain
+from bids_app.records.notice import Notice
+from bids_app.report.sections.concerns import FEW_PEOPLE
 from bids_app.report.words import capital, class_name, counted, listed, repeated
 
-# Below these shares, a count of people gets a warning in place of a tick.
-FEWEST_OF_FOUND, FEWEST_OF_WANTED = 0.5, 0.9
 # The options that `study_in_words` has a line for.
 STATED = (
     *(*FOLDERS, "model", "labels", "target", "regress", "include", "classes", "positive_class"),
@@ -31,106 +27,58 @@ STATED = (
 Line = tuple[str, str]  # a heading and its text
 
 
-class Headcount(NamedTuple):
-    found: int  # people
-    wanted: int  # not left out on purpose
-    kept: int
-    by_class: dict[str, tuple[int, int]]  # people and scans
-    losses: dict[str, int]  # scans, by cause
-
-    @classmethod
-    def of(cls, labels: Labels, found: int, usable: Collection[str] | None = None) -> Self:
-        """`usable` are those who passed the quality checks, if these have been made."""
-        table, exclusions = labels.table, labels.exclusions
-        losses = {str(cause): n for cause, n in exclusions["cause"].value_counts().items()}
-        unlabelled = exclusions[exclusions["kind"] != "not_chosen"]
-        wanted = len({*table["participant_id"], *unlabelled["participant_id"]})
-        if usable is not None:
-            is_usable = table["participant_id"].isin(list(usable))
-            if not is_usable.all():
-                losses["Unreadable, or failed a quality check"] = int((~is_usable).sum())
-            table = table[is_usable]
-        by_class = {}
-        for name in labels.classes:
-            people = table["participant_id"][table["target"] == name]
-            by_class[name] = people.nunique(), len(people)
-        return cls(found, wanted, table["participant_id"].nunique(), by_class, losses)
-
-    @property
-    def is_doubtful(self) -> bool:
-        return self.kept < max(FEWEST_OF_FOUND * self.found, FEWEST_OF_WANTED * self.wanted)
-
-
-def option_in_words(name: str, texts: Sequence[str]) -> str:
-    field = FIELDS[name]
-    if field.kind == "switch":
-        return field.title
-    if field.kind == "rules":
-        return f"{field.title}: {_conditions(name, texts)}"
-    if name == "method":
-        return f"{field.title}: {methods_in_words(texts)}"
-    if name == "cv":
-        return VALIDATIONS.get(texts[0], texts)[0]
-    if name == "classes":
-        texts = ["{} ({})".format(*text.split("=", 1)) if "=" in text else text for text in texts]
-    if field.browse:  # a table's folder tells one participants.tsv from another
-        texts = [str(Path(*Path(text).parts[-2:])) for text in texts]
-    return f"{field.title}: {listed(texts, most=8)} {field.unit.removeprefix('0 to 1')}".strip()
-
-
-def methods_in_words(names: Sequence[str]) -> str:
-    titles = {name: method.title for name, method in METHODS.items()}
-    titles |= {ALL: "every method", MATRICES: "the networks as supplied"}
-    return capital(listed((titles.get(name, name) for name in dict.fromkeys(names)), most=4))
-
-
-def changed_options(settings: Mapping[str, object], level: str = "group") -> dict[str, str]:
-    """Of stored settings, those that are not the defaults. The list of results has the others."""
-    usual = plain(USUAL)
-    changed = {name: value for name, value in settings.items() if value != usual.get(name)}
-    values = Form.of_options(changed, level).values
-    return {
-        name: option_in_words(name, texts)
-        for name, texts in values.items()
-        if name not in ("input_dir", "method")
-    }
-
-
-def choices_in_words(choices: Choices) -> list[str]:
-    """Those that may not suit other scans."""
-    names = [name for name in choices.values if name not in OF_ANY_SCANS]
-    said = [option_in_words(name, choices[name]) for name in names]
-    for name, rules in choices.rules.items():
-        said += [f"{FIELDS[name].title}: {rule.in_words}" for rule in rules if rule.is_on]
-    if choices.groups:
-        said.append("The groups that you named or chose")
-    return said
-
-
-def study_in_words(form: Form, seen: Preview, count: Headcount) -> list[Line]:
+def study_in_words(
+    form: Form, seen: Preview, count: Headcount, tested: Notice | None
+) -> list[Line]:
+    """`tested` is the dry run's, if it could read the scans: who is scored, and how."""
     assert seen.found and seen.labels
     scans = counted(len(seen.found.scans), "scan")
     kind = LAYOUTS.get(seen.found.layout, seen.found.layout)
     lines = [("Scans", f"{scans} ({kind}) in {form.one('input_dir')}"), _table(form, seen)]
-    included = _conditions("include", form["include"])
+    included = conditions_in_words("include", form["include"])
     lines.append(("Included", f"Those whose {included}" if included else "Everyone"))
     if seen.training:
         lines += _prediction(form, seen, count)
     else:
         lines += _question(form, seen.target, seen.labels, count)
         analysis = form.settings().analysis
+        lines.append(("Matching", tested.text if tested else _planned_matching(analysis)))
         lines += _method(analysis.for_networks() if seen.found.layout == MATRICES else analysis)
+        if tested and analysis.test_set:
+            test_set = Headcount.of(seen.labels, count.found, (), tested.people)
+            sizes = f": {_sizes(test_set)}" if test_set.by_class else ""
+            lines.append(("Test set", f"{test_set.kept:,} of the {count.kept:,} people{sizes}"))
     others = [
         option_in_words(name, texts) for name, texts in form.values.items() if name not in STATED
     ]
     return [*lines, *([("Other choices", "; ".join(others))] if others else [])]
 
 
-def _conditions(name: str, texts: Sequence[str]) -> str:
-    try:
-        return listed(Rule.parse(text, FIELDS[name].flag).in_words for text in texts)
-    except UserError:  # as a stored analysis of another version may have it
-        return listed(texts)
+def doubts_about(
+    form: Form, seen: Preview, count: Headcount, tested: Notice | None
+) -> Iterator[str]:
+    """What is allowed, but is more often a slip than not."""
+    assert seen.labels
+    labels = seen.labels
+    if count.is_doubtful:
+        yield f"Only {count.kept:,} of {counted(count.found, 'person', 'people')} would be used."
+    if seen.training:
+        scored = set(labels.table.reindex(columns=["target"])["target"].dropna())
+        if seen.levels and len(scored) == 1 and len(seen.levels) > 1 and not form["reference"]:
+            yield f"Only {class_name(*scored)} would be scored. The other values have no group."
+        return
+    is_control = [same_value(name) in CONTROLS for name in labels.classes]
+    if is_control == [False, True]:
+        detected = class_name(labels.positive_class)
+        yield f"The group to detect is {detected}, which sounds like the controls."
+    if form["regress"] and labels.table["target"].nunique() == 2:
+        yield f"{seen.target} has only two values, but would be predicted as a number."
+    if tested and form["test_set"]:
+        test_set = Headcount.of(labels, count.found, (), tested.people)
+        fewest = min((people for people, _ in test_set.by_class.values()), default=test_set.kept)
+        if fewest < FEW_PEOPLE:
+            where = " in its smallest group" if test_set.by_class else ""
+            yield f"The test set has only {counted(fewest, 'person', 'people')}{where}."
 
 
 def _table(form: Form, seen: Preview) -> Line:
@@ -153,12 +101,7 @@ def _people(count: Headcount) -> Line:
 def _question(form: Form, target: str, labels: Labels, count: Headcount) -> Iterator[Line]:
     yield _people(count)
     if labels.classes:
-        sizes = [
-            f"{class_name(name)} ({counted(people, 'person', 'people')}"
-            + (")" if people == scans else f", {scans:,} scans)")
-            for name, (people, scans) in reversed(count.by_class.items())
-        ]
-        yield "Groups", f"{listed(sizes)}, by {target}"
+        yield "Groups", f"{_sizes(count)}, by {target}"
         if len(labels.classes) == 2:
             yield (
                 "Group to detect",
@@ -171,9 +114,20 @@ def _question(form: Form, target: str, labels: Labels, count: Headcount) -> Iter
     yield "Covariates", listed(form["covariates"]) or "None"
 
 
+def _sizes(count: Headcount) -> str:
+    return listed(
+        f"{class_name(name)} ({counted(people, 'person', 'people')}"
+        + (")" if people == scans else f", {scans:,} scans)")
+        for name, (people, scans) in reversed(count.by_class.items())
+    )
+
+
+def _planned_matching(analysis: Analysis) -> str:
+    names = listed(CONFOUNDS.get(name, name) for name in analysis.confounds)
+    return f"On {names}, if these are known and vary" if names else "None"
+
+
 def _method(analysis: Analysis) -> Iterator[Line]:
-    confounds = listed(CONFOUNDS.get(name, name) for name in analysis.confounds)
-    yield "Matching", f"On {confounds}, as far as they are known" if confounds else "None"
     methods = analysis.run_methods if analysis.combines_methods else analysis.run_methods[-1:]
     joined = ", joined in an ensemble" if analysis.combines_methods else ""
     yield "Networks", methods_in_words(methods) + joined
@@ -184,7 +138,7 @@ def _method(analysis: Analysis) -> Iterator[Line]:
     yield "Model", capital(model)
     validation = VALIDATIONS[analysis.validation][0]
     if analysis.test_set:
-        validation += f": those whose {_conditions('test_set', [analysis.test_set])}"
+        validation += f": those whose {conditions_in_words('test_set', [analysis.test_set])}"
     elif analysis.validation == "kfold":
         validation = f"{analysis.folds or 'Up to 10'}-fold cross-validation"
         validation += repeated(analysis.repeats) if analysis.repeats else ", repeated as needed"
@@ -208,8 +162,11 @@ def _prediction(form: Form, seen: Preview, count: Headcount) -> Iterator[Line]:
         yield "Scoring", f"Against {seen.target}: {listed(sizes)}"
     else:
         yield "Scoring", f"Against {seen.target}, in {counted(len(labelled), 'scan')}"
-    adapting = "Already adapted" if model.adaptations else "None: the model is applied as it is"
+    adapting = "None: the model is applied as it is"
+    if model.adaptations:
+        sites = listed(site or "one site" for site in model.adaptations)
+        adapting = f"It is adapted to {sites}. Use it only for scans from there."
     if form["reference"]:
         people = counted(seen.n_reference, "person", "people")
-        adapting = f"From the {people} whose {_conditions('reference', form['reference'])}"
+        adapting = f"From the {people} whose {conditions_in_words('reference', form['reference'])}"
     yield "Adapting", adapting

@@ -6,14 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from bids_app.errors import UserError
+from bids_app.evaluation.prediction.overlap import UNCHECKED
 from bids_app.gui import finding
 from bids_app.gui.choices import Choices
+from bids_app.gui.headcount import Headcount
 from bids_app.gui.launcher import command_text
 from bids_app.gui.problems import Problem, problem_from
 from bids_app.gui.result import Result
 from bids_app.gui.results import results_in
 from bids_app.gui.session import Session
-from bids_app.gui.statement import Headcount, study_in_words
+from bids_app.gui.statement import doubts_about, study_in_words
 from bids_app.labels.read import ONE_PERSON_PER_FILE, Labels
 from bids_app.outputs.tsv import MISSING
 from bids_app.records.limits import MAX_CLASSES
@@ -22,6 +24,7 @@ Context = dict[str, object]
 MOST_VALUES = 2 * MAX_CLASSES  # a column with more is no column of groups
 LOG_LINES = 300
 STATED_ELSEWHERE = ("estimate", "inherited")  # kinds of the dry run's notes
+IN_THE_FILES = ("shifted", "in_training", UNCHECKED)  # kinds of a prediction's warnings
 
 
 def data(session: Session, _: str) -> Context:
@@ -78,7 +81,7 @@ def labels(session: Session, _: str) -> Context:
         "header": list(shown),
         "rows": list(zip(*shown.values(), strict=False)),
         "has_groups": seen.levels and not is_number and (len(seen.levels) <= MOST_VALUES or groups),
-        "count": seen.labels and Headcount.of(seen.labels, seen.people),
+        "count": seen.labels and Headcount.of(seen.labels, seen.people, ()),
         "problem": None if looking or not seen.found else seen.labels_problem,
     }
 
@@ -103,11 +106,12 @@ def check(session: Session, _: str) -> Context:
         return context
     if seen.found and seen.labels:
         usable = next((notice.people for notice in job.noted("cohort")), None)
-        count = Headcount.of(seen.labels, seen.people, usable)
+        count = Headcount.of(seen.labels, seen.people, form["include"], usable)
+        tested = next(iter(job.noted("tested")), None)
         context |= {
-            "count": count,
+            "doubts": list(doubts_about(form, seen, count, tested)),
             "is_screened": usable is not None,
-            "statement": study_in_words(form, seen, count),
+            "statement": study_in_words(form, seen, count, tested),
             "listing": _listing(seen.labels),
         }
     return context | {
@@ -152,6 +156,7 @@ def results(session: Session, chosen: str) -> Context:
         session.memory.keep_folder(home)
     # An analysis keeps its warnings in its report. A prediction has only its log.
     just_predicted = job and result and result.model and job.result == result.folder.resolve()
+    warnings = job.warnings if job and just_predicted else []
     analyses = [each.options for each in found if not each.model and not each.fault]
     return {
         "home": home,
@@ -162,7 +167,7 @@ def results(session: Session, chosen: str) -> Context:
         "shared": set.intersection(*({*each.values()} for each in analyses))
         if analyses[1:]
         else (),
-        "warnings": job.warnings if job and just_predicted else [],
+        "warnings": [each for each in warnings if each.kind not in IN_THE_FILES],
         "watching": job and job.running and (not result or result.unfinished),
         "problem": problem,
     }

@@ -1,5 +1,7 @@
 """Plainer words for what a newcomer meets first. Anything not here is worded as in --help."""
 
+from bids_app.evaluation.matching import IN_WORDS
+
 # By option: its title, and its help ("" keeps the parser's).
 WORDING = {
     "input_dir": (
@@ -88,7 +90,7 @@ VALIDATIONS = {
     "test_set": ("Separate test set", "People whom you set aside are tested once."),
 }
 
-CONFOUNDS = {"site": "site", "motion": "head motion", "length": "scan length"}
+CONFOUNDS = {"site": "site", **IN_WORDS}
 
 # By the parser's name for a value.
 UNITS = {"MM": "mm", "SECONDS": "s", "HZ": "Hz", "MB": "MB", "DB": "dB", "SHARE": "0 to 1"}

@@ -15,6 +15,7 @@ CONTROLS = frozenset(
     {"control", "controls", "healthy", "healthy control", "healthy controls", "0", "-1", "false"}
     | {"hc", "nc", "cn", "ctl", "ctrl", "con", "td"}
 )
+NO_CONTROL_CLASS = "no_control_class"  # a kind of error
 
 
 def spellings(values: Iterable[str]) -> dict[str, str]:
@@ -89,6 +90,7 @@ def order_classes(
         raise UsageError(
             f"It is not clear whether '{names[0]}' or '{names[1]}' is the control class. Name "
             "the other, on which sensitivity is measured, with --positive-class.",
+            kind=NO_CONTROL_CLASS,
             option="positive_class",
         )
     return tuple(names), names[1]

@@ -140,7 +140,7 @@ class _Draft:
         if not named:
             text = f"Head motion is read from '{name}', for scans that come without it."
             if not self.motion_is_limited:
-                text += " To hold it against --max-mean-fd, name it with --motion-column."
+                text += " Nobody is left out for it, unless you name it with --motion-column."
             self.notices.append(Notice("motion_column", text, name))
 
     def add_families(self, *, check_target: bool) -> None:

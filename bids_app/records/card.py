@@ -41,6 +41,7 @@ class Card:
 class ScanFindings(NamedTuple):
     row: "pd.Series[Any]"  # of the table of predictions
     n_reference: int  # the people from whom the model was adapted to its site, if it was
+    adapted_site: str  # by name, if it has one. A scan of no stated site is taken to be from there.
     # Classes x QUANTILES: the held-out scores of the training people, in this scan's `score`
     # column. For a number, one row of their targets.
     training_quantiles: Floats | None

@@ -147,10 +147,12 @@ class Findings:
         where = f" from {len(self.sites)} sites" * (len(self.sites) > 1)
         if scans != people:
             return f"{scans:,} scans of {counted(people, 'participant')}{where}"
-        unsure = "groups" in self.summary and self.about.get("labels", {}).get(
-            "one_person_per_file"
-        )
-        return counted(scans, "scan" if unsure else "participant") + where
+        return counted(scans, "scan" if self.files_may_share_people else "participant") + where
+
+    @property
+    def files_may_share_people(self) -> bool:
+        is_assumed = self.about.get("labels", {}).get("one_person_per_file", False)
+        return is_assumed and "groups" in self.summary
 
     def participant(self, name: object) -> Cell:
         return Cell(plain(name), link=self.pages.get(plain(name), ""))

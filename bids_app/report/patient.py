@@ -122,7 +122,7 @@ def _number_result(card: Card, scan: ScanFindings) -> Iterator[Block]:
 
 
 def _score_tile(scan: ScanFindings) -> tuple[str, str, str]:
-    adapted = f"adapted from {scan.n_reference:,} people at this site"
+    adapted = f"adapted from {scan.n_reference:,} people at {scan.adapted_site or 'this site'}"
     detail = adapted if scan.n_reference else "not adapted to this site"
     return "Score", fixed(value_of(scan.row, "score"), 2), detail
 
@@ -152,6 +152,12 @@ def _warnings(card: Card, scan: ScanFindings) -> Iterator[Concern]:
             "Unless it was trained on this scanner and pipeline, the result may be far off.",
             serious=False,
         )
+    elif scan.adapted_site and pd.isna(row["site"]):
+        yield Concern(
+            f"This scan was taken to be from {scan.adapted_site}.",
+            "The model is adapted to that site. For a scan from elsewhere, it may be far off.",
+            serious=False,
+        )
     ages = card.sample.get("spreads", {}).get("age")
     if ages and max(ages["lowest"] - scan.age, scan.age - ages["highest"]) > AGE_MARGIN:
         yield Concern(
@@ -172,7 +178,7 @@ def _among_training(card: Card, scan: ScanFindings, quantiles: Floats, place: in
         ranks = listed(
             f"{_rank(value, q)} of {n} scans" for n, q in zip(names, quantiles, strict=True)
         )
-        caption = f"The score is higher than the held-out scores of {ranks}. {boxes}"
+        caption = f"In training, {ranks} scored lower than this when they were held out. {boxes}"
         title = "Among the training classes"
         label = f"Score (higher is more like {_scored_class(card, scan)})"
         if len(names) == 2:

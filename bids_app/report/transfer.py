@@ -83,7 +83,10 @@ def _adaptation(findings: Findings) -> str:
         sum(each["n_reference"] for each in shifts), "reference person", "reference people"
     )
     said = _performance(findings, findings.lead, f"Adapted from {people}")
-    return said or f"The model was adapted from {people}."
+    said = said or f"The model was adapted from {people}."
+    if unadapted := [each["site"] or "n/a" for each in shifts if not each["n_reference"]]:
+        said += f" That includes {listed(unadapted, most=4)}, to which it was not adapted."
+    return said
 
 
 def shifted_sites(findings: Findings) -> list[SiteShift]:

@@ -63,7 +63,8 @@ def precision_verdict(findings: Findings) -> str:
     wanted = "±5 points" if findings.metric.percent else f"±{WANTED_MARGIN} of R²"
     now = f"±{_difference(findings, margin)}"
     is_test_set = findings.is_external or "test_set" in findings.summary
-    who = "test participants" if is_test_set else "participants"
+    who = "scans" if findings.files_may_share_people else "participants"
+    who = f"test {who}" if is_test_set else who
     if margin <= WANTED_MARGIN:
         return f"With {tested:,} {who}, the 95% CI is already within {wanted}: it is {now}."
     return (

@@ -138,6 +138,18 @@ def test_each_site_is_adapted_by_its_own_people(model):
     assert served["adapted"].tolist() == [True, False]
 
 
+def test_an_adapted_model_keeps_only_its_own_sites_accuracy(model):
+    here = cohort(3, 24, noise=0.7, prefix="a", site="here")
+    scans, labels = joined(here, cohort(4, 24, noise=0.7, prefix="b", site="there"))
+    evaluation = validate(model, scans, labels, reference="site=here", match=["none"], n_jobs=1)
+    (adapted,) = (each for each in evaluation.models.values() if each.adaptations)
+    rows = evaluation.results.predictions.query("method == 'logeuclid+adapted' and site == 'here'")
+    expected = balanced_accuracy_score(rows["true"], rows["predicted"])
+    metrics = adapted.local_accuracy["metrics"]
+    assert (metrics["n"], metrics["balanced_accuracy"]) == (24, pytest.approx(expected))
+    assert "includes there, to which it was not adapted" in repr(evaluation)
+
+
 def test_too_few_reference_people_are_refused(model):
     with pytest.raises(DataError, match=r"5 or more .* There are 4"):
         model.adapt(AWAY[0][:8], AWAY[1][:8], "group=control")

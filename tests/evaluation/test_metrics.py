@@ -259,6 +259,16 @@ def test_a_perfect_score_is_not_certain():
         assert (row[f"{name}_low"], row[f"{name}_high"]) == pytest.approx(tuple(exact))
 
 
+def test_calling_everyone_one_class_is_not_certain_either():
+    """The sensitivity of 0 could be up to its exact limit, and the specificity as far below 1."""
+    row = metric_tables(table(np.arange(4) % 2, np.full((4, 1), -1), TWO), TWO, 0)["metrics"].iloc[
+        0
+    ]
+    margin = binomtest(0, 2).proportion_ci().high / 2
+    bounds = row["balanced_accuracy_low"], row["balanced_accuracy_high"]
+    assert bounds == pytest.approx((0.5 - margin, 0.5 + margin))
+
+
 @pytest.mark.filterwarnings("error")
 def test_constant_predictions_are_scored_without_warnings():
     truth = np.arange(12) % 2
@@ -273,7 +283,7 @@ def test_constant_predictions_are_scored_without_warnings():
 def test_resamples_that_lack_a_class_do_not_move_a_certain_chance_score():
     truth = np.repeat([0, 1], [30, 2])
     row = metric_tables(table(truth, np.zeros((32, 1)), TWO), TWO, 0)["metrics"].iloc[0]
-    assert row["balanced_accuracy_low"] == row["balanced_accuracy_high"] == 0.5
+    assert 0.5 - row["balanced_accuracy_low"] == pytest.approx(row["balanced_accuracy_high"] - 0.5)
 
 
 def test_intervals_cover_the_truth_and_equal_methods_are_rarely_told_apart():

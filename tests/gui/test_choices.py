@@ -155,11 +155,28 @@ def test_the_group_to_detect_follows_its_renaming(session):
         assert session.preview(None)[0].labels.positive_class == (name or "F")
 
 
+def test_each_table_keeps_its_own_group_to_detect(session, home):
+    tables = {"right.csv": "ADHD", "other.csv": "1"}
+    for table, value in tables.items():
+        session.change({"labels": [str(home / table)], "target": ["dx"]})
+        post_groups(session, positive=value)
+    for table, value in tables.items():
+        session.change({"labels": [str(home / table)]})
+        assert session.form()["positive_class"] == [value]
+
+
+def test_detecting_the_controls_is_questioned(session):
+    assert "Ready to run" in text(session, "check")
+    post_groups(session, positive="control")
+    page = text(session, "check")
+    assert "sounds like the controls" in page and "Ready to run" not in page
+
+
 def test_a_covariate_that_becomes_the_target_rests_until_it_is_not(session):
     session.change({"covariates": ["sex", "age"], "target": ["age"], "regress": ["on"]})
     assert session.form()["covariates"] == ["sex"] and "18 of 18" in text(session, "labels")
-    session.change({"target": [], "regress": []})
-    assert session.form()["covariates"] == ["sex", "age"]
+    session.change({"target": []})
+    assert session.form()["covariates"] == ["sex", "age"] and not session.form()["regress"]
 
 
 def test_other_scans_do_not_take_on_a_study_unasked(session, home):
@@ -200,11 +217,12 @@ def test_the_check_states_the_study_and_gives_no_tick_to_a_few_people(session):
     add_rule(session, "test_set", "dx", values=["TD"])
     page = text(session, "check")
     for said in (
-        "Ready to run",
+        "Test set 6 of the 18 people: women (3 people) and M (3 people)",
+        "The test set has only 3 people in its smallest group",
         "right.csv, matched by participant_id",
         "women (9 people) and M (9 people), by sex",
         "Covariates age",
-        "On site, head motion, scan length and age",
+        "Scores are matched on site, head motion and age",
         "Separate test set: those whose dx is TD",
     ):
         assert said in page

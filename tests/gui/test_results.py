@@ -72,8 +72,10 @@ def test_an_analysis_that_was_cut_off_says_so_and_can_be_finished(session, home)
 
 
 def test_a_model_is_adapted_and_validated_with_pickers_alone(session, home):
-    session.do_apply(str(home / "study/out/group/plain/model-logeuclid"))
+    session.do_apply(str(home / "study"))
     session.change({"input_dir": [str(home / "new")], "labels": [str(home / "new.csv")]})
+    assert "out/group/plain/model-logeuclid" in text(session, "data")
+    session.do_apply(str(home / "study/out/group/plain/model-logeuclid"))
     assert "choose that column as “What to predict”" in text(session, "labels")
     session.change({"target": ["dx"]})
     assert "which group each one is" in text(session, "labels")
@@ -86,7 +88,7 @@ def test_a_model_is_adapted_and_validated_with_pickers_alone(session, home):
     scores = pd.read_csv(folder / "metrics.tsv", sep="\t").iloc[-1]
     page = text(session, "results", folder)
     assert f"Balanced accuracy, adapted {scores['balanced_accuracy']:.1%}" in page
-    assert "Model: logeuclid, from plain" in page and "Adapted from 9 reference people" in page
+    assert "Model: logeuclid (plain)" in page and "Adapted from 9 reference people" in page
     assert "Use the adapted model" in page and "--" not in page
     rows = pd.read_csv(folder / "predictions.tsv", sep="\t")
     row = rows[rows["probability"].between(0.01, 0.4)].iloc[0]
@@ -98,6 +100,9 @@ def test_a_model_is_adapted_and_validated_with_pickers_alone(session, home):
     assert "Cut off before its scores" in text(session, "results", folder)
     kept.rename(folder / "metrics.tsv")
     assert "Validation on 18 scans" in text(session, "results", folder)
+    session.do_new_study("")
+    session.do_apply("")
+    assert not session.choices.values and not session.choices.rules
 
 
 def test_quality_pages_need_no_labels_and_leave_no_option_behind(session, home):

@@ -132,7 +132,7 @@ def test_mistakes_are_shown_where_they_were_made_and_nothing_is_lost(tab, home):
     tab.browse("labels", "wrong.csv")
     assert "No row" in tab.text("#field-id_column #problem") and "ann a" in tab.text("#table")
     tab.browse("labels", "right.xlsx")
-    assert "no column 'group'" in tab.text("#field-target #problem")
+    assert "Choose the column" in tab.text("#field-target #problem")
     tab.choose("What to predict", "dx")
     tab.tick("[name=covariates][value=age]")
     assert "18 of 18 people matched" in tab.text("#matched")

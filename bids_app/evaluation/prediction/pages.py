@@ -59,6 +59,7 @@ def _findings(
         yield ScanFindings(
             row=table.iloc[row],
             n_reference=adaptation.n_people if adaptation else 0,
+            adapted_site=sites.iloc[row] if adaptation else "",
             training_quantiles=model.held_out.quantiles[:, columns[row]]
             if model.held_out
             else None,

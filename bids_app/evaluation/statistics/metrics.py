@@ -211,6 +211,10 @@ def _metric_cells(
             bounds = np.array(interval(values[metric], widening * tested.confound_widening))
         else:
             bounds = np.array(interval(values[metric], widening))
+        if metric == "balanced_accuracy" and np.isclose(*bounds):
+            # One class was always right and another never, and no draw can show otherwise.
+            margin = unseen_share(_units_behind(metric, tested)) / tested.n_classes
+            bounds = np.array([estimate - margin, estimate + margin])
         # Within strata, a balanced accuracy far under chance can be negative.
         cells += [estimate, *bounds.clip(min(lowest, estimate), highest)]
     return cells

@@ -207,7 +207,7 @@ def _among_methods(findings: Findings) -> str:
     how = "selected one of" if lead == "best" else "weighted and combined"
     kinds = "specifications" if findings.has_several_versions else "network methods"
     said = (
-        f'Each training set {how} the {len(methods)} {kinds} (the row "{lead}" below), so '
+        f'Each training set {how} the {len(methods)} {kinds} (the row "{lead}"), so '
         "the score accounts for having tried several."
     )
     scores = findings.scores.loc[methods, findings.headline].astype(float).dropna()

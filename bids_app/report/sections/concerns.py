@@ -88,8 +88,8 @@ def _protocol(findings: Findings) -> Iterator[Concern]:
     tied = groups["by_name"] + groups["by_data"] if groups else 0
     yield Concern(
         "Each file was taken to be a different person.",
-        f"The labels do not say whose each file is. {risk} If anyone has several, name the column "
-        "that identifies participants with --participant-column.",
+        f"The labels do not say whose each file is. {risk} If anyone has several, give a table "
+        "with the columns file and participant_id, or name that column with --participant-column.",
         serious=not findings.screened or tied > MANY_TIED * findings.summary["n_samples"],
     )
 
@@ -227,11 +227,18 @@ def _of_those_selected(findings: Findings) -> str:
 
 
 def _size(findings: Findings) -> Iterator[Concern]:
+    samples, of_test_set = findings.samples, "test_set" in findings.summary
+    if of_test_set:
+        samples = samples[
+            samples["participant_id"].isin(findings.results.predictions["participant_id"])
+        ]
     if findings.regress:
-        count, who = findings.samples["participant_id"].nunique(), "The analysis"
+        count = samples["participant_id"].nunique()
+        who = "The test set" if of_test_set else "The analysis"
     else:
-        sizes = findings.samples.groupby("true")["participant_id"].nunique()
+        sizes = samples.groupby("true")["participant_id"].nunique()
         count, who = int(sizes.min()), f"The smallest class ({sizes.idxmin()})"
+        who += " of the test set" if of_test_set else ""
     if count < FEW_PEOPLE * (2 if findings.regress else 1):
         yield Concern(
             "The sample is small.",
