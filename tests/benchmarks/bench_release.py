@@ -39,7 +39,7 @@ def rows(versions):
     for work, options, target in VARIANTS:
         row, _ = versions.compare(work, cohort, options, target)
         yield row
-    one, _ = versions.run("ours", "", cohort, f"{BY_SITE} {RIDGE} --param ridge.alpha=100")
+    one, _ = versions.typical_run("ours", "", cohort, f"{BY_SITE} {RIDGE} --param ridge.alpha=100")
     work = "The same, against its weakest penalty alone"
     yield replace(
         row, work=work, peer="one penalty", peer_seconds=one.seconds, agreement="", target="near 1x"
@@ -63,7 +63,7 @@ def leaving_sites_out(versions, cohort):
     peer = against_nilearn("The same, against nilearn", row.seconds, scans, ours, sampled=2)
     yield replace(peer, megabytes=row.megabytes, target="")
 
-    one, output = versions.run("ours", work, cohort, BY_SITE, cores=1)
+    one, output = versions.typical_run("ours", work, cohort, BY_SITE, cores=1)
     pd.testing.assert_frame_equal(
         last_analysis(output, "predictions"), predictions, check_exact=True
     )

@@ -21,6 +21,7 @@ WARM_UPS = (
     "--method sgr --param sgr.lambda1=0.1 sgr.lambda2=0.1 --as-published --no-reports",
 )
 WARM_UP_PEOPLE = 400
+SHORT_SECONDS = 20
 
 
 class SideBySide:
@@ -50,10 +51,17 @@ class SideBySide:
         environment = os.environ | {"PYTHONPATH": str(self.sources[version])}
         return run(work, *arguments, env=environment, cwd=source.parent), output
 
+    def typical_run(self, version, work, source, options, cores=2):
+        """The middle one of three, if they are short enough for one hiccup to matter."""
+        runs = [self.run(version, work, source, options, cores)]
+        if runs[0][0].seconds < SHORT_SECONDS:
+            runs += [self.run(version, work, source, options, cores) for _ in range(2)]
+        return sorted(runs, key=lambda each: each[0].seconds)[len(runs) // 2]
+
     def compare(self, work, source, options, target, method="logeuclid"):
         """Our row with the earlier commit as its peer, and our output folder."""
-        ours, our_output = self.run("ours", work, source, options)
-        theirs, their_output = self.run("theirs", work, source, options)
+        ours, our_output = self.typical_run("ours", work, source, options)
+        theirs, their_output = self.typical_run("theirs", work, source, options)
         our_score, their_score = (_headline(each, method) for each in (our_output, their_output))
         estimate = re.search(r"Estimated: (.+?) on", ours.printed)[1]
         row = replace(
