@@ -65,7 +65,7 @@ def grayordinates(image: Any) -> Grayordinates:
     return Grayordinates(keys, sizes)
 
 
-def read_parcel_series(path: Path) -> tuple[Floats, tuple[str, ...]]:
+def read_parcels(path: Path) -> tuple[Floats, tuple[str, ...]]:
     """Volumes x parcels, and the parcels' names."""
     image = open_cifti(path, "ptseries")
     if image.shape[1] > MAX_REGIONS:

@@ -19,11 +19,11 @@ REGULAR_SHARE = 0.9
 
 
 def read_grid(path: Path) -> Grid:
-    if path.name.lower().endswith(".ptseries.nii"):
-        from bids_app.formats.cifti import read_parcel_series
-
-        return Grid(*read_parcel_series(path))
     suffix = path.suffix.lower()
+    if suffix == ".nii":
+        from bids_app.formats.cifti import read_parcels
+
+        return Grid(*read_parcels(path))
     if suffix not in (".mat", ".npy"):
         return _drop_index_columns(read_text_grid(path))
     with reading(path, f"a {suffix} file"):

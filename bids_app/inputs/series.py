@@ -1,6 +1,5 @@
-"""Reads a scan's table of region series, or its ready-made network."""
+"""Reads a scan's table of region series."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,14 +7,11 @@ import numpy as np
 
 from bids_app.errors import DataError
 from bids_app.inputs import regions, sidecars
-from bids_app.inputs.confounds import read_confounds
+from bids_app.inputs.columns import chosen_columns, refuse_infinite, take_columns
 from bids_app.inputs.grid import read_grid, transpose
-from bids_app.inputs.layouts import dparsf_key, giga_connectome, rest_meta_mdd, xcp_d
-from bids_app.inputs.layouts.matrices import as_network
+from bids_app.inputs.layouts import xcp_d
 from bids_app.inputs.parcellation import Parcellation
-from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import Floats, Indices
-from bids_app.records.limits import MAX_REGIONS
 from bids_app.records.matrices import is_network
 from bids_app.records.scan import Scan
 
@@ -44,8 +40,8 @@ def read_series(scan: Scan) -> Series:
         )
     if scan.transposed:
         grid = transpose(grid)
-    columns = _chosen_columns(scan, grid)
-    values = _take_columns(grid.values, columns)
+    columns = chosen_columns(scan, grid)
+    values = take_columns(grid.values, columns)
     metadata = sidecars.read_sidecars(scan)
     quality = sidecars.quality(metadata)
     kept = _uncensored_volumes(scan, metadata.get("CensoredVolumes", []), len(values))
@@ -55,7 +51,7 @@ def read_series(scan: Scan) -> Series:
             values = values[kept]
         quality["censored_volumes"] = n_acquired - len(kept)
     if not np.isfinite(values).all():
-        _refuse_infinite(path, values)
+        refuse_infinite(path, values)
         scrubbed = np.isnan(values).all(axis=1)
         values = values[~scrubbed]
         kept = kept[~scrubbed]
@@ -76,72 +72,6 @@ def low_motion_volumes(scan: Scan, volumes: int) -> Indices | None:
 
 def _outliers_file(scan: Scan) -> Path | None:
     return next((path for path in scan.companions if xcp_d.OUTLIERS.search(path.name)), None)
-
-
-def read_matrix(scan: Scan) -> Series:
-    """The scan's network, which is symmetric and has a zero diagonal."""
-    grid = as_network(scan.path, read_grid(scan.path))
-    columns = _chosen_columns(scan, grid)
-    chosen_rows = _take_columns(grid.values, columns).T
-    values = _take_columns(chosen_rows, columns)
-    np.fill_diagonal(values, 0)
-    _refuse_infinite(scan.path, values)
-    quality = sidecars.quality(sidecars.read_sidecars(scan))
-    confounds = read_confounds(scan)
-    if confounds and "framewise_displacement" in confounds.table:
-        # The first volume has no displacement.
-        quality["mean_fd"] = float(confounds.table["framewise_displacement"].iloc[1:].mean())
-    names, atlas = regions.identify(columns)
-    return Series(values, names, atlas, np.arange(len(values)), quality)
-
-
-def _chosen_columns(scan: Scan, grid: Grid) -> list[regions.Column]:
-    chosen = regions.choose(scan.path, _all_columns(scan, grid), scan.columns)
-    if not 2 <= len(chosen) <= MAX_REGIONS:
-        raise DataError(
-            f"{scan.path} has {len(chosen):,} column(s) of numbers, but a network needs from 2 to "
-            f"{MAX_REGIONS:,} regions. Check the file, or choose columns with --roi-columns.",
-            option="roi_columns",
-        )
-    return chosen
-
-
-def _all_columns(scan: Scan, grid: Grid) -> Sequence[regions.Column]:
-    """The table's regions, according to its pipeline or else its header."""
-    width = grid.values.shape[1]
-    if key := dparsf_key.order_key(scan):
-        parcels = dparsf_key.read_key(key)
-        n_listed = sum(len(labels) for _, labels in parcels)
-        if n_listed != width:
-            raise DataError(
-                f"{scan.path} has {width} columns, but {key.name} lists {n_listed}. "
-                "Extract the signals again, so that both come from one run of DPARSF."
-            )
-        return dparsf_key.columns(parcels, scan.parcels)
-    if columns := giga_connectome.columns(scan, width):
-        return columns
-    if not grid.header and width in rest_meta_mdd.WIDTHS:
-        return rest_meta_mdd.COLUMNS[:width]
-    return regions.from_header(grid.header, width)
-
-
-def _take_columns(values: Floats, columns: list[regions.Column]) -> Floats:
-    """The values of these columns, with NaN for those that the file lacks."""
-    sources = [column.source for column in columns]
-    if sources == list(range(values.shape[1])):
-        return values
-    taken = values.take([source or 0 for source in sources], axis=1)
-    taken[:, [source is None for source in sources]] = np.nan
-    return taken
-
-
-def _refuse_infinite(path: Path, values: Floats) -> None:
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0] + 1
-        raise DataError(
-            f"{path} holds an infinite value, in row {row} and column {column} of its numbers. "
-            "Correct it, or write n/a."
-        )
 
 
 def _uncensored_volumes(scan: Scan, censored: object, n_rows: int) -> Indices:

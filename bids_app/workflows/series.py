@@ -12,7 +12,8 @@ import numpy as np
 from bids_app.atlases.atlas import Atlas
 from bids_app.errors import DataError, Excluded
 from bids_app.inputs.confounds import read_confounds, read_repetition_time
-from bids_app.inputs.series import Series, low_motion_volumes, read_matrix, read_series
+from bids_app.inputs.matrix import read_matrix
+from bids_app.inputs.series import Series, low_motion_volumes, read_series
 from bids_app.outputs.dataset import output_uri, source_uri
 from bids_app.outputs.files import arrays_bytes, checksum, digest, intact, read_json, write
 from bids_app.outputs.names import Names

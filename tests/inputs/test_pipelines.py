@@ -10,8 +10,9 @@ from bids_app.atlases.load import DATA
 from bids_app.errors import DataError, UsageError
 from bids_app.inputs.confounds import read_confounds, read_repetition_time
 from bids_app.inputs.find import find_scans
+from bids_app.inputs.matrix import read_matrix
 from bids_app.inputs.options import Selection
-from bids_app.inputs.series import read_matrix, read_series
+from bids_app.inputs.series import read_series
 from tests.inputs.trees import as_text, find, label, names, noise, targets, touch, write
 
 VALUES, RUN = noise(), "sub-1/func/sub-1_task-rest"

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from bids_app.errors import DataError
+from bids_app.inputs.matrix import read_matrix
 from bids_app.inputs.parcellation import Parcellation, mismatched
 from bids_app.inputs.regions import AAL_CODES
-from bids_app.inputs.series import read_matrix, read_series
+from bids_app.inputs.series import read_series
 from bids_app.records.limits import MAX_REGIONS, MAX_VOLUMES
 from bids_app.records.scan import Scan
 from tests.inputs.trees import as_text, noise, write

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bids_app.atlases.load import load_atlas
 from bids_app.errors import DataError, UsageError
-from bids_app.formats.cifti import read_parcel_series
+from bids_app.formats.cifti import read_parcels
 from bids_app.records.scan import Scan
 from bids_app.signals import dense
 from bids_app.signals.dense import DenseSeries
@@ -59,7 +59,7 @@ def test_means_are_workbench_s(real_data):
     folder, stem = real_data("formats") / "cifti", "Conte69.MyelinAndCorrThickness.32k_fs_LR"
     atlas = load_atlas(folder / "Conte69.parcellations_VGD11b.32k_fs_LR.dlabel.nii")
     series = DenseSeries.open(folder / f"{stem}.dtseries.nii")
-    expected, names = read_parcel_series(folder / f"{stem}.ptseries.nii")
+    expected, names = read_parcels(folder / f"{stem}.ptseries.nii")
     assert names == tuple(atlas.regions["name"])
     found = series.extract(atlas.weights(series.grid), np.arange(2))
     assert_allclose(found.series, expected, rtol=1e-5)
