@@ -1,18 +1,20 @@
 """One run on disk, as a layout describes it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 Step = Literal["detrend", "regress", "filter"]
 STEPS: frozenset[Step] = frozenset(get_args(Step))
 Parcels = tuple[tuple[str, tuple[str, ...]], ...]  # each mask's name and labels, in order
+PART_MARK = "#"
 
 
 @dataclass(frozen=True)
 class Scan:
     """Where a run is and whose it is. Labels are BIDS labels, without `sub-` or `ses-`."""
 
+    # No two scans share it. For a part of a file it is `networks.mat#12`, so open `file` instead.
     path: Path
     kind: Literal["image", "series", "matrix"]
     participant: str
@@ -27,16 +29,36 @@ class Scan:
     columns: tuple[int, ...] = ()  # of a table, counted from 0; empty: all of them
     transposed: bool = False  # its table has a region in each row
     parcels: Parcels = field(default=(), hash=False)  # the cohort's, where keys list the columns
+    part: str = ""  # which of its file's scans it is; empty if the file holds no other
+
+    def for_part(self, part: str) -> Self:
+        """One of several scans in this file, such as a person or a condition.
+
+        `part` is made of letters and digits. It tells the file's reader what to take.
+
+        Examples
+        --------
+        >>> scan = Scan(Path("networks.mat"), "matrix", "01").for_part("12")
+        >>> scan.path.name, scan.file.name
+        ('networks.mat#12', 'networks.mat')
+        """
+        return replace(self, path=Path(f"{self.file}{PART_MARK}{part}"), part=part)
+
+    @property
+    def file(self) -> Path:
+        """The file that holds it."""
+        return without_part(self.path) if self.part else self.path
 
     @property
     def files(self) -> tuple[Path, ...]:
         """Every file that shapes this scan's result."""
-        return (self.path, *filter(None, [self.mask]), *self.companions)
+        return (self.file, *filter(None, [self.mask]), *self.companions)
 
     @property
     def reading(self) -> tuple[object, ...]:
         """All that shapes this scan's result besides the content of its files."""
-        return self.kind, sorted(self.done), self.columns, self.transposed, self.parcels
+        reading = self.kind, sorted(self.done), self.columns, self.transposed, self.parcels
+        return (*reading, self.part) if self.part else reading
 
     @property
     def keys(self) -> dict[str, str]:
@@ -57,5 +79,10 @@ class Scan:
     @property
     def sidecar(self) -> Path | None:
         """The JSON file of the same name, among the companions."""
-        own = self.path.with_suffix(".json").as_posix().lower()
+        own = self.file.with_suffix(".json").as_posix().lower()
         return next((path for path in self.companions if path.as_posix().lower() == own), None)
+
+
+def without_part(path: Path) -> Path:
+    """The file that a scan's path leads to. A part follows the extension."""
+    return path.with_suffix(path.suffix.partition(PART_MARK)[0])

@@ -11,7 +11,7 @@ from bids_app.outputs.names import scan_of
 from bids_app.outputs.results import read_frame
 from bids_app.outputs.sidecars import NetworkSidecar, Sidecar, read_sealed, sidecar_of
 from bids_app.records.provenance import Provenance
-from bids_app.records.scan import Scan
+from bids_app.records.scan import Scan, without_part
 from bids_app.report.links import with_group_links
 from bids_app.signals.run import FIGURES
 from bids_app.workflows.exclusions import LeftOut, grouped
@@ -64,7 +64,7 @@ class Person:
         left_out_earlier = [
             scan
             for scan in _saved_exclusions(recipe, self.label)
-            if scan.path not in chosen and scan.path.exists()
+            if scan.path not in chosen and without_part(scan.path).exists()
         ]
         accounted_for = chosen | {scan.path for scan in left_out_earlier}
         saved_series = set(recipe.names.all_series(self.label))

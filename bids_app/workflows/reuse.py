@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 from bids_app import __version__
@@ -16,6 +18,8 @@ from bids_app.outputs.sidecars import Input, SeriesSidecar, sidecar_of
 from bids_app.records.scan import Scan
 
 SCANS_TO_COMPARE = 10  # enough to tell one dataset from another
+# Without it, every thread would begin to hash the file that their scans share.
+_SHARED_FILE_LOCK = Lock()
 
 
 class _SourceFile(NamedTuple):
@@ -52,7 +56,8 @@ def _read_checksum(path: Path, state: str) -> str:
 
 def stamp(scan: Scan, output_dir: Path, remember: bool = False) -> Input:
     """A hash of our version and of every file that shapes this scan's result; and its checksum."""
-    checksums = [content_checksum(path, output_dir, remember) for path in scan.files]
+    with _SHARED_FILE_LOCK if scan.part else nullcontext():
+        checksums = [content_checksum(path, output_dir, remember) for path in scan.files]
     return {"stamp": digest([__version__, checksums, scan.reading]), "checksum": checksums[0]}
 
 

@@ -1,6 +1,6 @@
 """The fourth stage: from usable runs to the Study that the engine takes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +32,8 @@ def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
     versions = zip(*(each.runs for each in usable.by_name.values()), strict=True)
     quality = {runs[0]: _run_quality(runs) for runs in versions}
     records = [[RunRecord(file_of(run), quality[run]) for run in runs] for runs in samples]
+    found = inventory.found
+    parts = {s.path.relative_to(found.root).as_posix(): s.file for s in found.everything if s.part}
     return Study(
         atlases={name: _atlas_samples(runs) for name, runs in usable.by_name.items()},
         scan_rows=[[inventory.label_rows[run.scan] for run in runs] for runs in samples],
@@ -41,7 +43,7 @@ def assemble_study(usable: UsableRuns, settings: Settings) -> Study:
             options=settings.options(),
             came_denoised=usable.plan.ready_made,
             first_files=first_files,
-            holds_file=partial(_holds_file, settings.input_dir, settings.output_dir),
+            holds_file=partial(_holds_file, settings.input_dir, parts, settings.output_dir),
         ),
         analysis=settings.analysis,
         quality=_quality(records, usable),
@@ -85,8 +87,11 @@ def _atlas_samples(usable: UsableRuns) -> AtlasSamples:
     return AtlasSamples(samples, atlas.regions, record, files, usable.plan.denoising, signal)
 
 
-def _holds_file(input_dir: Path, output_dir: Path, name: str, checksum: str) -> bool:
-    path = input_dir / name
+def _holds_file(
+    input_dir: Path, parts: Mapping[str, Path], output_dir: Path, name: str, checksum: str
+) -> bool:
+    """`parts` gives the file of each scan that shares one, by the scan's name."""
+    path = parts.get(name, input_dir / name)
     return path.is_file() and content_checksum(path, output_dir).startswith(checksum)
 
 
