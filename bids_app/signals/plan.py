@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import DataError
-from bids_app.records.arrays import Floats, Indices
+from bids_app.records.arrays import Floats, Indices, Mask
+from bids_app.records.censoring import Censoring
 from bids_app.records.confounds import Confounds
 from bids_app.records.provenance import SignalRecord
 from bids_app.records.scan import STEPS, Scan
@@ -41,8 +42,13 @@ def plan_run(
     limits: ExclusionOptions,
     tr: float | None,
     confounds: Confounds | None,
+    censoring: Censoring | None = None,
+    blank: Mask | None = None,
 ) -> Plan:
-    """Raises `Excluded` if the run is past a limit."""
+    """Raises `Excluded` if the run is past a limit.
+
+    A run that came denoised loses the volumes of its pipeline's `censoring`, and any `blank` ones.
+    """
     ready = scan.denoised
     steps = frozenset() if signal.preset == "none" else STEPS - scan.done
     table = _NOTHING if confounds is None else confounds.table
@@ -57,9 +63,17 @@ def plan_run(
     flagged = count_dummy_scans(table) if confounds else 0
     asked = flagged if signal.dummy_scans == "auto" else signal.dummy_scans
     dummies = 0 if ready else min(asked, n_volumes)
+    if censoring:
+        dummies = censoring.dummy_scans
     quality = motion_figures(table, fd, dummies) if confounds else {}
 
-    kept = np.arange(dummies, n_volumes)
+    kept = censoring.kept if censoring else np.arange(dummies, n_volumes)
+    if blank is not None:
+        kept = kept[~blank[kept]]
+    if censoring:
+        quality["censored_volumes"] = n_volumes - dummies - len(kept)
+        if censoring.mean_fd is not None:
+            quality.setdefault("mean_fd", censoring.mean_fd)
     if not ready:
         quality["dummy_scans"] = dummies
     if steps and signal.fd_thresh and fd is not None:
@@ -86,6 +100,10 @@ def plan_run(
         apply_limits(quality, limits)
 
     skipped = _not_applied(scan, signal, quality, band)
+    applied = _applied(scan, signal, confounds, steps, band, skipped)
+    if censoring and censoring.fd_thresh:
+        skipped.pop("fd_thresh", None)
+        applied["fd_thresh"] = censoring.fd_thresh
     return Plan(
         tr=tr,
         n_volumes=n_volumes,
@@ -95,7 +113,7 @@ def plan_run(
         band=band,
         regressors=design,
         quality=quality,
-        signal=_applied(scan, signal, confounds, steps, band, skipped),
+        signal=applied,
         not_applied=skipped,
     )
 

@@ -1,7 +1,8 @@
 """From an image or a table of series to a clean run.
 
 Both functions raise `DataError` for a file that cannot be used, and `Excluded` for a run that is
-past a limit. `tr` is the repetition time that the dataset states, if it does.
+past a limit. `tr` is the repetition time that the dataset states, if it does. `censoring` is that
+of the pipeline that denoised the scan.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from scipy.sparse import csr_array
 
 from bids_app.errors import Excluded
 from bids_app.records.arrays import Floats, Indices
+from bids_app.records.censoring import Censoring, spread
 from bids_app.records.confounds import Confounds
 from bids_app.records.faults import frozen_faults
 from bids_app.records.grid import Grayordinates, Grid
@@ -38,12 +40,11 @@ def process_image(
     *,
     tr: float | None = None,
     confounds: Confounds | None = None,
-    uncensored: Callable[[int], Indices | None] = lambda volumes: None,
+    censoring: Censoring | None = None,
     readings: Readings | None = None,
 ) -> list[Run]:
     """Read an image once, and give a clean run for each atlas's `weights`.
 
-    `uncensored`, told how many volumes a finished image has, gives those that its pipeline kept.
     Calls that differ only in their denoising share their `readings`, so as not to read it again.
     """
     # Tables of series need none of the imaging libraries, which are slow to import.
@@ -52,27 +53,32 @@ def process_image(
     from bids_app.signals.reading import read_regions
 
     image = DenseSeries.open(scan.path) if scan.is_dense else BoldImage.open(scan.path)
-    kept = uncensored(image.n_volumes)
-    count = image.n_volumes if kept is None else len(kept)
-    plan = plan_run(scan, count, signal, limits, signal.tr or tr or image.tr, confounds)
-    if kept is not None and count < image.n_volumes:  # it holds the others too, interpolated
-        plan = replace(plan, kept=kept, n_volumes=image.n_volumes)
+    n_volumes = image.n_volumes
+    volumes: Indices = np.arange(n_volumes)
+    if censoring:
+        volumes = censoring.volumes_in(scan.path, n_volumes)
+        n_volumes = censoring.n_volumes
+    seconds = signal.tr or tr or image.tr
+    plan = plan_run(scan, n_volumes, signal, limits, seconds, confounds, censoring)
+    kept_in_file = np.searchsorted(volumes, plan.kept)
     readings = {} if readings is None else readings
     key = (*atlases, plan.kept.tobytes())  # the volumes that are kept decide which voxels count
     if key not in readings:
-        readings[key] = read_regions(scan, image, atlases, plan.kept, signal.smoothing_fwhm)
+        readings[key] = read_regions(scan, image, atlases, kept_in_file, signal.smoothing_fwhm)
     reading = readings[key]
     runs = []
     for series, coverage in zip(reading.series, reading.coverage, strict=True):
-        run = _where_covered(plan, series, coverage, limits.min_coverage)
+        every_volume = spread(series, volumes, n_volumes)
+        run = _where_covered(plan, every_volume, coverage, limits.min_coverage)
         run = replace(
             run,
+            raw=None if scan.denoised else run.raw,
             mean_image=reading.mean_image,
             grid=reading.grid,
-            notices=_overridden(signal.tr, tr),
+            notices=_notices(signal.tr, tr, censoring),
             faults=reading.faults | run.faults,
         )
-        runs.append(_renumbered(run, kept))
+        runs.append(run)
     return runs
 
 
@@ -84,22 +90,18 @@ def process_series(
     *,
     tr: float | None = None,
     confounds: Confounds | None = None,
-    kept: Indices | None = None,
+    censoring: Censoring | None = None,
 ) -> Run:
     """Take whichever steps the series lack, and apply whichever limits can be judged.
 
-    `kept` gives the original numbers of the rows of a finished series that was censored.
+    In a series that came denoised, a row of NaN is a censored volume.
     """
-    plan = plan_run(scan, len(values), signal, limits, signal.tr or tr, confounds)
-    run = replace(_carry_out(plan, values), notices=_overridden(signal.tr, tr))
-    return _renumbered(run, kept) if scan.denoised else replace(run, raw=values)
-
-
-def _renumbered(run: Run, kept: Indices | None) -> Run:
-    """A finished series that came censored, with its volumes' original numbers."""
-    if kept is None or kept[-1] < run.n_volumes:
-        return run
-    return replace(run, kept=kept, n_volumes=int(kept[-1]) + 1, fd=None, raw=None)
+    if censoring:
+        values = spread(values, censoring.volumes_in(scan.path, len(values)), censoring.n_volumes)
+    blank = np.all(np.isnan(values), axis=1) if scan.denoised else None
+    plan = plan_run(scan, len(values), signal, limits, signal.tr or tr, confounds, censoring, blank)
+    run = replace(_carry_out(plan, values), notices=_notices(signal.tr, tr, censoring))
+    return run if scan.denoised else replace(run, raw=values)
 
 
 def _where_covered(plan: Plan, series: Floats, coverage: Floats, least: float) -> Run:
@@ -139,7 +141,10 @@ def _carry_out(plan: Plan, raw: Floats) -> Run:
     return Run(**vars(plan), series=np.where(present, series, np.nan), faults=faults)
 
 
-def _overridden(typed: float | None, stated: float | None) -> tuple[str, ...]:
-    if typed and stated and not isclose(typed, stated, rel_tol=1e-3):
-        return (f"--tr {typed:g} was used where the dataset gives {stated:g} s.",)
-    return ()
+def _notices(
+    typed_tr: float | None, stated_tr: float | None, censoring: Censoring | None
+) -> tuple[str, ...]:
+    notices = list(censoring.notices if censoring else ())
+    if typed_tr and stated_tr and not isclose(typed_tr, stated_tr, rel_tol=1e-3):
+        notices.append(f"--tr {typed_tr:g} was used where the dataset gives {stated_tr:g} s.")
+    return tuple(notices)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -11,9 +10,10 @@ import numpy as np
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.errors import DataError, Excluded
+from bids_app.inputs.censoring import read_censoring
 from bids_app.inputs.confounds import read_confounds, read_repetition_time
 from bids_app.inputs.matrix import read_matrix
-from bids_app.inputs.series import Series, low_motion_volumes, read_series
+from bids_app.inputs.series import Series, read_series
 from bids_app.outputs.dataset import output_uri, source_uri
 from bids_app.outputs.files import arrays_bytes, checksum, digest, intact, read_json, write
 from bids_app.outputs.names import Names
@@ -210,11 +210,13 @@ def _process(
     """A cleaned run for each recipe. The recipes differ only in their atlas."""
     signal = recipes[0].options.signal
     limits = recipes[0].options.limits
-    tr = read_repetition_time(scan)
     confounds = read_confounds(scan)
+    censoring = read_censoring(scan, confounds, signal.fd_thresh)
+    tr = read_repetition_time(scan)
+    if censoring:
+        tr = tr or censoring.tr
     if table is None:
         atlases = [recipe.atlas.weights for recipe in recipes]
-        uncensored = partial(low_motion_volumes, scan)
         return process_image(
             scan,
             atlases,
@@ -222,11 +224,12 @@ def _process(
             limits,
             tr=tr,
             confounds=confounds,
-            uncensored=uncensored,
+            censoring=censoring,
             readings=readings,
         )
+    values = table.with_blank_rows() if scan.denoised else table.values
     run = process_series(
-        scan, table.values, signal, limits, tr=tr, confounds=confounds, kept=table.kept
+        scan, values, signal, limits, tr=tr, confounds=confounds, censoring=censoring
     )
     # No coverage limit can be applied to a table, so its coverage is not reported as if one was.
     stated = {name: value for name, value in table.quality.items() if name != "mean_coverage"}

@@ -8,15 +8,24 @@ from scipy.io import savemat
 
 from bids_app.atlases.load import DATA
 from bids_app.errors import DataError, UsageError
+from bids_app.inputs.censoring import read_censoring
 from bids_app.inputs.confounds import read_confounds, read_repetition_time
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.matrix import read_matrix
 from bids_app.inputs.options import Selection
 from bids_app.inputs.series import read_series
+from bids_app.signals.options import ExclusionOptions, SignalOptions
+from bids_app.signals.process import process_series
 from tests.inputs.trees import as_text, find, label, names, noise, targets, touch, write
 
 VALUES, RUN = noise(), "sub-1/func/sub-1_task-rest"
 NETWORK = np.corrcoef(VALUES.T)
+
+
+def processed(scan):
+    values, censoring = read_series(scan).values, read_censoring(scan, None, 0.5)
+    limits = ExclusionOptions(min_time=0)
+    return process_series(scan, values, SignalOptions(), limits, censoring=censoring)
 
 
 def chosen(root, **entities):
@@ -50,14 +59,14 @@ def test_xcp_d_series_lose_their_outliers_and_keep_their_motion(tmp_path, mode):
     found = find(tmp_path)
     assert found.about == {"pipeline": "XCP-D"}
     for scan, fd in zip(found.scans, (0.1, 0.2), strict=True):
-        series = read_series(scan)
-        np.testing.assert_array_equal(series.values, VALUES[kept])
-        assert (series.kept.tolist(), series.quality) == (kept.tolist(), {"censored_volumes": 3})
+        run = processed(scan)
+        np.testing.assert_array_equal(run.series, VALUES[kept])
+        assert (run.kept.tolist(), run.quality["censored_volumes"]) == (kept.tolist(), 3)
         assert read_confounds(scan).table.framewise_displacement[5] == fd
         assert read_repetition_time(scan) == 0.8
     write(scan.path, as_text(VALUES[:20]))
     with pytest.raises(DataError, match="keeps 27 of 30 volumes"):
-        read_series(scan)
+        processed(scan)
 
 
 def test_xcp_d_networks_alone(tmp_path):

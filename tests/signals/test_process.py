@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bids_app.atlases.load import load_atlas
 from bids_app.errors import DataError, Excluded, UsageError
+from bids_app.records.censoring import Censoring
 from bids_app.records.grid import Grid
 from bids_app.records.scan import Scan
 from bids_app.signals.denoising import Band, denoise
@@ -196,10 +197,24 @@ def test_ready_made_series_are_untouched_but_held_to_the_motion_limits():
 
 
 def test_a_censored_ready_made_series_keeps_its_volume_numbers(tmp_path):
-    scan, kept = Scan(tmp_path, "series", "01", done=EVERYTHING), np.delete(np.arange(202), [0, 7])
-    run = process_series(scan, SERIES, SignalOptions(), ExclusionOptions(), kept=kept)
+    scan = Scan(tmp_path, "series", "01", done=EVERYTHING)
+    values = np.insert(SERIES, [0, 6, 200], np.nan, axis=0)
+    run = process_series(scan, values, SignalOptions(), ExclusionOptions())
     assert_array_equal(run.series, SERIES)
-    assert run.metadata["CensoredVolumes"] == [0, 7]
+    assert run.metadata["CensoredVolumes"] == [0, 7, 202]
+
+
+@pytest.mark.parametrize("lacking", [[], [0, 1], [0, 1, 50, 199]])
+def test_a_pipelines_censoring_applies_whichever_volumes_the_file_lacks(tmp_path, lacking):
+    scan, volumes = Scan(tmp_path, "series", "01", done=EVERYTHING), np.arange(200)
+    censoring = Censoring(tmp_path, np.isin(volumes, [0, 1, 50, 199]), volumes < 2, dummy_scans=2)
+    options = SignalOptions(), ExclusionOptions()
+    run = process_series(scan, np.delete(SERIES, lacking, 0), *options, tr=2, censoring=censoring)
+    assert_array_equal(run.series, np.delete(SERIES, [0, 1, 50, 199], 0))
+    assert run.metadata["CensoredVolumes"] == [0, 1, 50, 199]
+    assert run.quality == {"censored_volumes": 2, "volumes": 196, "seconds": 392}
+    with pytest.raises(DataError, match=r"keeps 196 of 200 volumes, but .* has 190"):
+        process_series(scan, SERIES[:190], *options, censoring=censoring)
 
 
 @pytest.mark.parametrize(

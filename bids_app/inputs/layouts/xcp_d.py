@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from bids_app.errors import DataError
 from bids_app.formats.tables import read_table
 from bids_app.inputs.text_grid import read_text_grid
-from bids_app.records.arrays import Indices
+from bids_app.records.censoring import Censoring
 from bids_app.records.confounds import Confounds
 from bids_app.records.scan import Scan
 
@@ -33,20 +31,13 @@ def without_joined_runs(scans: Sequence[Scan]) -> list[Scan]:
     return [scan for scan in scans if is_single_run(scan) or series_id(scan) not in saved_apart]
 
 
-def read_low_motion_volumes(outliers: Path, series: Path, n_rows: int) -> tuple[Indices, int]:
-    """The volumes that are not outliers, and the number of volumes acquired.
-
-    In `abcd` and `hbcd` mode the series also hold the outliers, interpolated. In `linc` mode they
-    do not, so `n_rows` may be either number.
-    """
-    table = read_table(outliers, expect=[OUTLIER_COLUMN])
-    kept = np.flatnonzero(table.numbers(table.require(OUTLIER_COLUMN)) == 0)
-    if n_rows not in (len(table), len(kept)):
-        raise DataError(
-            f"{outliers} keeps {len(kept)} of {len(table)} volumes, but {series.name} has "
-            f"{n_rows}. They must come from the same run of XCP-D."
-        )
-    return kept, len(table)
+def read_outliers(scan: Scan) -> Censoring | None:
+    """In `abcd` and `hbcd` mode the series hold the outliers, interpolated. In `linc` mode, not."""
+    path = next((path for path in scan.companions if OUTLIERS.search(path.name)), None)
+    if path is None:
+        return None
+    table = read_table(path, expect=[OUTLIER_COLUMN])
+    return Censoring(path, table.numbers(table.require(OUTLIER_COLUMN)) != 0)
 
 
 def read_motion(path: Path) -> Confounds | None:
