@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bids_app.errors import UserError
 from bids_app.gui.fields import FIELDS
-from bids_app.gui.folders import Folders, Outside
+from bids_app.gui.folders import UNSEARCHED, Folders, Outside
 from bids_app.gui.form import Form
 from bids_app.inputs import label_source
 from bids_app.inputs.found import Found
@@ -51,6 +51,8 @@ def search_within(source: Source, options: LabelOptions, folders: Folders) -> Fo
     table_within(source.root, options, folders)
     found = search(source, options)
     for path in {path for scan in found.everything for path in scan.files}:
-        if not path.is_relative_to(found.root):  # a sidecar of the raw dataset
+        # A sidecar of the raw dataset, or a file that the labels name where links went unchecked.
+        is_unchecked = any(part == UNSEARCHED or part.startswith(".") for part in path.parts)
+        if is_unchecked or not path.is_relative_to(found.root):
             folders.inside(path)
     return found

@@ -10,17 +10,20 @@ from bids_app.errors import (
     NoInput,
     NothingSelected,
     UsageError,
+    UserError,
     listed,
     unknown,
 )
-from bids_app.formats.tables import DANGLING
+from bids_app.formats.tables import DANGLING, Table
 from bids_app.inputs import label_source
 from bids_app.inputs.detect import detect_layout, holds_network
-from bids_app.inputs.found import Found, Listing, Unusable, contents
+from bids_app.inputs.found import BareColumn, Found, Listing, Unusable, contents
 from bids_app.inputs.layouts import cifti, dparsf, fmriprep, matrices, timeseries
+from bids_app.inputs.named_files import NamedFiles, drop_spare_labels, named_files
 from bids_app.inputs.names import bids_label
 from bids_app.inputs.options import LAYOUTS, Selection
 from bids_app.inputs.participants import assign_participants, check_distinct
+from bids_app.inputs.samples import split_by_label
 from bids_app.inputs.selection import pick_participants, select
 from bids_app.inputs.table_format import with_table_format
 from bids_app.inputs.versions import one_version_per_run
@@ -51,18 +54,28 @@ def find_scans(
     if selection.input_format not in (None, *LAYOUTS):
         raise unknown("--input-format", str(selection.input_format), LAYOUTS)
     ignore = tuple(ignore)
-    layout = selection.input_format or detect_layout(root, selection)
+    labels_path = label_source.locate(root, labels)
+    source, named = _read_labels(root, labels_path, labels, ignore)
+    if named:
+        layout, selection = _layout_of_named(root, named, selection)
+    else:
+        layout = selection.input_format or detect_layout(root, selection)
     _check_options_apply(layout, selection, labels)
     if layout == "fmriprep":
-        return _find_fmriprep_scans(root, selection, atlas)
+        found = _find_fmriprep_scans(root, selection, atlas)
+        scans, notices = split_by_label(root, found.scans, found.everything, labels, source)
+        return replace(found, scans=tuple(scans), notices=(*found.notices, *notices))
 
-    labels_path = label_source.locate(root, labels)
     if layout == "dparsf":
         listing = dparsf.list_scans(root, selection.stage)
+    elif named:
+        listing = named.listing(root, selection.input_format)
     else:
         not_scans = (*ignore, labels_path) if labels_path else ignore
         listing = _list_tables(root, selection.input_format, not_scans, atlas)
-    source = label_source.read_source(labels_path, labels) if labels_path else None
+        drop_spare_labels(listing, labels)
+    if labels_path and source is None:
+        source = label_source.read_source(labels_path, labels)
     assigned = assign_participants(listing.scans, source, labels)
     participants = _requested_participants(assigned, selection)
 
@@ -72,6 +85,8 @@ def find_scans(
     processing: dict[str, str] = {}
     if layout != "dparsf":
         cohort, processing = one_version_per_run(root, cohort, atlas, denoising)
+    cohort, notices = split_by_label(root, cohort, listing.scans, labels, source)
+    listing.notices += notices
     _check_ids(cohort)
     if not selection.input_format and listing.layout == "timeseries" and holds_network(cohort[0]):
         as_networks = replace(selection, input_format="matrices")
@@ -89,7 +104,36 @@ def find_scans(
     if layout != "dparsf":
         scans = timeseries.with_companions(scans)
     found = _sort_out_unusable(root, listing, scans, listing.scans)
-    return replace(found, labels=source, processing=processing)
+    # Nothing tells whether an absent file would have been selected.
+    absent = named.absent if named and len(scans) == len(listing.scans) else ()
+    return replace(found, absent=tuple(absent), labels=source, processing=processing)
+
+
+def _read_labels(
+    root: Path, path: Path | None, options: LabelOptions, ignore: Sequence[Path]
+) -> tuple[Table | BareColumn | None, NamedFiles | None]:
+    """The labels, and the files that they name. Some levels need none, so a fault can wait."""
+    try:
+        source = label_source.read_source(path, options) if path else None
+        named = named_files(root, source, options, ignore) if isinstance(source, Table) else None
+    except UserError:
+        return None, None
+    return source, named
+
+
+def _layout_of_named(root: Path, named: NamedFiles, selection: Selection) -> tuple[str, Selection]:
+    """DPARSF's series are still read with its motion files, from the stage that the labels name."""
+    if selection.input_format:
+        return selection.input_format, selection
+    stages = {stage.folder: stage.name for stage in dparsf.find_stages(root)}
+    if not all(
+        path.parent in stages and path.name.startswith("ROISignals_") for path in named.present
+    ):
+        return "timeseries", selection
+    names = {stages[path.parent] for path in named.present}
+    if len(names) == 1 and not selection.stage:
+        selection = replace(selection, stage=names.pop())
+    return "dparsf", selection
 
 
 def _check_options_apply(layout: str, selection: Selection, labels: LabelOptions) -> None:

@@ -36,6 +36,7 @@ class Found:
     scans: tuple[Scan, ...]
     notices: tuple[str, ...] = ()
     unusable: tuple[Unusable, ...] = ()
+    absent: tuple[Unusable, ...] = ()  # The labels name these files, but they are not there.
     # Every scan as it is named on disk, whether or not it is selected or usable. Labels are matched
     # to these, so that a scan's row never depends on who else was selected.
     everything: tuple[Scan, ...] = ()

@@ -65,7 +65,7 @@ def join(table: Table, columns: Sequence[str], scans: Sequence[Scan]) -> Join | 
     """The join on the first of these columns that matches any scan."""
     for column in columns:
         notices: list[str] = []
-        by_file = _match_files(table.columns[column], scans)
+        by_file = match_files(table.columns[column], _files_of(scans))
         rows = _add_id_matches(table, column, scans, by_file, notices)
         if not rows:
             continue
@@ -114,9 +114,14 @@ def narrow(table: Table, parts: dict[str, str], rows: list[int], scan: Scan) -> 
     return rows
 
 
-def _match_files(cells: Sequence[str], scans: Sequence[Scan]) -> RowsByScan:
-    """The rows that name a scan's file, with or without its folders and extension."""
-    matches = _same_file_name(cells, scans)
+def _files_of(scans: Sequence[Scan]) -> list[Path]:
+    """A table may be called anything. An image without our extensions is known by its ID."""
+    return [s.path for s in scans if s.kind != "image" or EXTENSION.search(s.path.name)]
+
+
+def match_files(cells: Sequence[str], paths: Sequence[Path]) -> RowsByScan:
+    """The rows that name each file, with or without its folders and extension."""
+    matches = _same_file_name(cells, paths)
     # Paths from another computer agree only at the end, so each row and file takes its best match.
     best_for_path: dict[Path, int] = defaultdict(int)
     best_for_row: dict[int, int] = defaultdict(int)
@@ -124,7 +129,7 @@ def _match_files(cells: Sequence[str], scans: Sequence[Scan]) -> RowsByScan:
         best_for_path[match.path] = max(best_for_path[match.path], match.depth)
         best_for_row[match.row] = max(best_for_row[match.row], match.depth)
     # If the files share one folder and no row names it, they have been moved or it was renamed.
-    in_one_folder = len({scan.path.parent for scan in scans}) == 1
+    in_one_folder = len({path.parent for path in paths}) == 1
     moved = in_one_folder and all(match.depth == 1 for match in matches)
     rows: RowsByScan = {}
     for match in matches:
@@ -134,20 +139,18 @@ def _match_files(cells: Sequence[str], scans: Sequence[Scan]) -> RowsByScan:
     return rows
 
 
-def _same_file_name(cells: Sequence[str], scans: Sequence[Scan]) -> list[_FileMatch]:
+def _same_file_name(cells: Sequence[str], paths: Sequence[Path]) -> list[_FileMatch]:
     """Every pair of a row and a scan that have the same file name, in whichever folders."""
     row_paths = [_path_parts(cell) for cell in cells]
     rows_by_name: dict[str, list[int]] = {}
     for row, parts in enumerate(row_paths):
         rows_by_name.setdefault(parts[-1], []).append(row)
     matches = []
-    for scan in scans:
-        if not EXTENSION.search(scan.path.name):
-            continue
-        scan_parts = _path_parts(str(scan.path.absolute()))
+    for path in paths:
+        scan_parts = _path_parts(str(path.absolute()))
         for row in rows_by_name.get(scan_parts[-1], []):
             depth = _common_ending(scan_parts, row_paths[row])
-            matches.append(_FileMatch(scan.path, row, depth, depth == len(row_paths[row])))
+            matches.append(_FileMatch(path, row, depth, depth == len(row_paths[row])))
     return matches
 
 

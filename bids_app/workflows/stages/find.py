@@ -25,6 +25,8 @@ from bids_app.workflows.settings import Source
 
 log = logging.getLogger(__name__)
 
+ABSENT = "Named in the labels, but not in the folder"
+
 
 @dataclass(frozen=True, eq=False)
 class Inventory:
@@ -146,13 +148,18 @@ def _labelled(source: Source, options: LabelOptions, need_target: bool) -> Inven
         for row, why in labels.exclusions.iterrows()
         for scan in [found.scans[cast(int, row)]]
     ]
+    # A table may serve many folders of new scans, so only an analysis counts its absent files.
+    absent = [
+        LeftOut(each.path, each.participant, each.reason, cause=ABSENT)
+        for each in (found.absent if need_target else ())
+    ]
     motion = labels.table["mean_fd"].dropna() if labels.motion_is_limited else pd.Series()
     motion_by_scan = {found.scans[row]: motion[row] for row in motion.index}
     notices = [*found.notices, *(notice.text for notice in labels.reader.source.notices)]
     return Inventory(
         found=found,
         scans=tuple(found.scans[row] for row in labels.table.index),
-        left_out=(*inventory.left_out, *unlabelled),
+        left_out=(*inventory.left_out, *absent, *unlabelled),
         about=inventory.about | {"labels": labels.record, "notices": notices},
         labels=labels,
         read_labels=read_labels,
