@@ -14,6 +14,7 @@ from bids_app.errors import CannotWrite, UsageError
 from bids_app.outputs.files import json_bytes, read_json, write
 from bids_app.outputs.formats import FORMAT, check_format
 from bids_app.outputs.names import short_hash
+from bids_app.outputs.region_tables import IGNORE_FILE, upgrade_tables
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ NAME = "fbnclass"
 HIDDEN = "logs/.cache"  # locks, and the checksums of images; it can be deleted
 SUPERSEDED = "_superseded-"
 DESCRIPTION = "dataset_description.json"
+# BIDS defines none of these yet.
 IGNORED = ("*_timeseries.*", "*_relmat.*", "*_quality.npz", "*.html", "/group", "/predict")
 REGION_COLUMNS = {
     "Description": "The regions of a run, in the order of its series' columns.",
@@ -87,10 +89,15 @@ def describe_dataset(root: Path, source: Path) -> None:
         "GeneratedBy": [{"Name": NAME, "Version": __version__, **_container()}],
         "DatasetLinks": {**before.get("DatasetLinks", {}), _link(source): source.as_uri()},
     }
-    files = {} if description == before else {root / DESCRIPTION: json_bytes(description)}
-    starters = {"README.md": README, ".bidsignore": "".join(f"{line}\n" for line in IGNORED)}
-    files |= {root / name: text.encode() for name, text in starters.items()}
-    write({p: data for p, data in files.items() if p.name == DESCRIPTION or not p.is_file()})
+    starters = {
+        root / "README.md": README,
+        root / IGNORE_FILE: "".join(f"{line}\n" for line in IGNORED),
+    }
+    write({path: text.encode() for path, text in starters.items() if not path.is_file()})
+    if before and before.get("FormatVersion") in (None, 1, 2):
+        upgrade_tables(root)
+    if description != before:
+        write({root / DESCRIPTION: json_bytes(description)})
 
 
 def _container() -> dict[str, dict[str, str]]:

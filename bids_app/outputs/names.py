@@ -95,10 +95,15 @@ def _shared_entities(runs: Sequence[Scan]) -> dict[str, str]:
     }
 
 
+def entities_of(path: Path) -> dict[str, str]:
+    """The entities in the name of one of our files."""
+    parts = (part.partition("-") for part in path.name.split("_")[:-1])
+    return {key: value for key, _, value in parts}
+
+
 def scan_of(series: Path, source: Path) -> Scan:
     """A scan at `source`, with the entities in the name of its `series` file."""
-    parts = (part.partition("-") for part in series.name.split("_")[:-1])
-    entities = {key: value for key, _, value in parts}
+    entities = entities_of(series)
     participant = entities.pop("sub")
     session = entities.pop("ses", None)
     task = entities.pop("task")

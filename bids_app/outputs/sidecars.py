@@ -11,6 +11,7 @@ from bids_app.outputs.tsv import parse_matrix
 from bids_app.records.arrays import Floats
 from bids_app.records.provenance import SignalRecord
 
+SOFTWARE = f"fbnclass {__version__}"
 NON_NEGATIVE = ("lslrsr", "dfcvar")  # methods that never give a negative edge
 
 
@@ -60,7 +61,7 @@ def sidecar_of(table: Path) -> Path:
 
 
 def with_sidecar(table: Path, data: bytes, metadata: Mapping[str, object]) -> dict[Path, bytes]:
-    seal = {"Software": f"fbnclass {__version__}", "SHA256": checksum(data)}
+    seal = {"Software": SOFTWARE, "SHA256": checksum(data)}
     return {table: data, sidecar_of(table): json_bytes({**metadata, **seal})}
 
 
@@ -84,15 +85,17 @@ def read_sealed(table: Path, sidecar: Sidecar) -> Floats:
 def network_metadata(
     method: str, title: str, parameters: Mapping[str, float], sources: Sequence[str]
 ) -> dict[str, object]:
-    """The fields of BEP017, and how the network was made."""
+    """The fields of BEP017's draft, and how the network was made."""
     return {
-        "Measure": method,
+        "RelationshipMeasure": method,
+        "Measure": method,  # the name in earlier drafts, which stored networks and scripts use
         "MeasureDescription": title,
         "Weighted": True,
         "Directed": False,
         "ValidDiagonal": False,
         "StorageFormat": "Full",
         "NonNegative": method in NON_NEGATIVE,
+        "Software": SOFTWARE,
         "Sources": sources,
         "Parameters": parameters,
     }

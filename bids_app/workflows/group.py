@@ -5,6 +5,7 @@ from bids_app.workflows.inheritance import inherit
 from bids_app.workflows.preflight import check_before_extracting, dry_run, suited_to_scans
 from bids_app.workflows.settings import Settings
 from bids_app.workflows.stages.assemble import assemble_study
+from bids_app.workflows.stages.describe import describe_regions
 from bids_app.workflows.stages.evaluate import evaluate
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import find
@@ -31,7 +32,9 @@ def run(given: Settings) -> int:
 
     plans = plan(inventory, settings.extraction)
     check_before_extracting(plans, settings)
-    usable = keep_usable(extract(plans, copy=False), settings.exclusion)
+    by_plan = extract(plans, copy=False)
+    describe_regions(by_plan)
+    usable = keep_usable(by_plan, settings.exclusion)
     with destination.claimed():
         if not destination.is_current(usable):
             evaluation = evaluate(assemble_study(usable, settings), running)

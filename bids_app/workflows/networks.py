@@ -13,6 +13,7 @@ from bids_app.errors import UsageError
 from bids_app.evaluation.analysis import Analysis
 from bids_app.evaluation.catalogue import ALL
 from bids_app.networks.catalogue import METHODS
+from bids_app.outputs.dataset import output_uri
 from bids_app.outputs.files import digest, read_json, write
 from bids_app.outputs.names import Names
 from bids_app.outputs.sidecars import (
@@ -150,7 +151,9 @@ def compute(recipe: Recipe, network: Network, sample: Sample) -> str | None:
     matrix = step.networks[:1][0]
     diagnostics = dict(*step.diagnostics)
     sources = [recipe.source(run) for run in network.runs]
+    regions = recipe.names.regions(network.runs[0].scan)
     metadata = network_metadata(entry.name, entry.title, network.point, sources) | {
+        "NodeFiles": [output_uri(regions, recipe.names.root)],
         "Diagnostics": diagnostics,
         "SeriesFingerprint": _series_digest(network.runs),
         "Fingerprint": network.fingerprint,

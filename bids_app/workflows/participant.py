@@ -26,6 +26,7 @@ from bids_app.workflows.participant_report import Person, SampleRuns, draw, is_d
 from bids_app.workflows.reuse import stamp
 from bids_app.workflows.series import Recipe, fingerprint, load_sample, saved, series_of
 from bids_app.workflows.settings import Settings, as_typed
+from bids_app.workflows.stages.describe import describe_regions
 from bids_app.workflows.stages.extract import Outcome, StudySeries, extract
 from bids_app.workflows.stages.find import find_unlabelled, sample_key
 from bids_app.workflows.stages.limits import UsableRuns, keep_usable
@@ -57,6 +58,7 @@ def run(settings: Settings) -> int:
         return 0
     with nullcontext() if running.trial_run else recording_options(settings, plans[0]):
         by_plan = extract(plans)
+        describe_regions(by_plan)
         return max(_write_outputs(series, grids[series.plan], settings) for series in by_plan)
 
 

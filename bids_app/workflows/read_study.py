@@ -16,6 +16,7 @@ from bids_app.outputs.dataset import check_destination
 from bids_app.workflows.preflight import refuse_mixed_tasks
 from bids_app.workflows.settings import DEFAULTS, Settings
 from bids_app.workflows.stages.assemble import assemble_study
+from bids_app.workflows.stages.describe import describe_regions
 from bids_app.workflows.stages.extract import extract
 from bids_app.workflows.stages.find import Inventory, find
 from bids_app.workflows.stages.limits import keep_usable
@@ -81,6 +82,8 @@ def read_study(
             settings = training.settle(settings)
             plans = training.plan(training.find(settings), settings)
         series = extract(plans, save=output_dir is not None, copy=False)
+        if output_dir is not None:
+            describe_regions(series)
         return assemble_study(keep_usable(series, settings.exclusion), settings)
 
 
