@@ -9,6 +9,10 @@ from bids_app.parallel import workers
 
 HEADER = ("Work", "fbnclass", "Memory", "Peer", "Peer's time", "Ratio", "Agreement", "Target")
 ONLY_WHEN_NAMED = {"largest", "longest", "edges"}
+WITH_OWN_COMMAND = {"null"}
+NAMES = sorted(
+    {path.stem[6:] for path in Path(__file__).parent.glob("bench_*.py")} - WITH_OWN_COMMAND
+)
 
 
 def clock(seconds):
@@ -26,17 +30,17 @@ def cells(row):
 
 
 def main():
-    names = sorted(path.stem[6:] for path in Path(__file__).parent.glob("bench_*.py"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     arguments = parser.parse_args()
     print(f"Seed {arguments.seed}")
-    for name in arguments.names or sorted(set(names) - ONLY_WHEN_NAMED):
+    for name in arguments.names or sorted(set(NAMES) - ONLY_WHEN_NAMED):
         print(f"\n### {name.capitalize()}\n\n| {' | '.join(HEADER)} |\n{'|---' * len(HEADER)}|")
         with workers(1):
             for row in import_module(f"tests.benchmarks.bench_{name}").measure(arguments.seed):
                 print(f"| {' | '.join(cells(row))} |", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -119,7 +119,10 @@ def test_a_cpu_without_avx_runs_it(docker, plain, tmp_path, out):
     [(["--cpus=1", "--memory=700m"], "1 700"), (["--cpuset-cpus=0", "--memory=2g"], "1 2048")],
 )
 def test_the_containers_limits_are_seen(docker, limits, expected):
-    code = "from bids_app.cli.resources import *; print(allowed_cpus(), allowed_megabytes())"
+    code = (
+        "from bids_app.cli.resources import allowed_cpus, allowed_megabytes;"
+        "print(allowed_cpus(), allowed_megabytes())"
+    )
     assert run(*docker("--entrypoint=python", *limits), "-c", code).splitlines()[-1] == expected
 
 
