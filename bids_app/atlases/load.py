@@ -14,7 +14,7 @@ from bids_app.atlases.geometry import LabelImage, Spheres, Templates
 from bids_app.atlases.region_table import read_regions, tidied
 from bids_app.atlases.surface import DenseLabels
 from bids_app.errors import DataError, NoInput, UsageError, unknown
-from bids_app.formats.tables import fold
+from bids_app.formats.region_names import OTHER_ATLAS, disagreement
 from bids_app.records.arrays import AnyArray
 
 DATA = Path(__file__).parent / "data"
@@ -74,6 +74,7 @@ def series_atlas(
     names_file: Path | None = None,
 ) -> Atlas:
     """Name ready-made series from a file of names, else the atlas, else their header or numbers."""
+    given_atlas = atlas
     if atlas is None:
         names = pd.DataFrame({"name": list(header)} if header else {}, index=range(n_regions))
         atlas = Atlas(f"ROI{n_regions}", "The columns of the input", tidied(names))
@@ -83,14 +84,24 @@ def series_atlas(
         )
         raise DataError(
             f"The series have {n_regions} regions, but the atlas {atlas.name} has {size}. "
-            f"Give the --atlas that they were made with{choose}."
+            f"Give the --atlas that they were made with{choose}.",
+            kind=OTHER_ATLAS,
         )
+    if given_atlas and header:
+        _check_atlas_order(header, "the series", given_atlas)
     if names_file:
         named = _read_names(names_file, n_regions)
         regions = atlas.regions.drop(columns="title", errors="ignore").assign(**named)
         atlas = replace(atlas, regions=tidied(regions), files=(*atlas.files, names_file))
-    if header:
-        _check_order(header, atlas, str(names_file or f"the atlas {atlas.name}"))
+        new_names = atlas.regions["name"].tolist()
+        if given_atlas:  # it keeps its coordinates, so these must be its own regions
+            _check_atlas_order(new_names, str(names_file), given_atlas)
+        if header and (index := disagreement(header, new_names)) is not None:
+            raise DataError(
+                f"Column {index + 1} of the series is headed '{header[index]}', but region "
+                f"{index + 1} of {names_file} is '{new_names[index]}'. Put them in the same order, "
+                "or let the header name them."
+            )
     return atlas
 
 
@@ -131,12 +142,14 @@ def _read_names(path: Path, n_regions: int) -> dict[str, AnyArray]:
     return {str(column): values.to_numpy() for column, values in tidied(regions).items()}
 
 
-def _check_order(header: Sequence[str], atlas: Atlas, source: str) -> None:
-    names = atlas.regions["name"].tolist()
-    known = set(map(fold, names))
-    for number, (found, wanted) in enumerate(zip(header, names, strict=True), 1):
-        if fold(found) != fold(wanted) and fold(found) in known:
-            raise DataError(
-                f"Column {number} of the series is headed '{found}', but region {number} of "
-                f"{source} is '{wanted}'. Put them in the same order, or let the header name them."
-            )
+def _check_atlas_order(names: Sequence[str], source: str, atlas: Atlas) -> None:
+    regions = atlas.regions["name"].tolist()
+    index = disagreement(names, regions)
+    if index is not None:
+        raise DataError(
+            f"Column {index + 1} is '{names[index]}' in {source}, but '{regions[index]}' in the "
+            f"atlas {atlas.name}, so these are other regions or in another order. Leave out "
+            "--atlas, or give the one that the series were made with.",
+            kind=OTHER_ATLAS,
+            option="atlas",
+        )

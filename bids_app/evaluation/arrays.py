@@ -14,6 +14,7 @@ from bids_app.errors import DataError, UsageError, UserError, flag
 from bids_app.evaluation.analysis import OPTION_NAMES, Analysis
 from bids_app.evaluation.methods.ready_made import Matrix
 from bids_app.evaluation.study import AtlasSamples, Origin, Study
+from bids_app.formats.region_names import OTHER_ATLAS, disagreement
 from bids_app.labels.frame import as_frame, read_frame_labels
 from bids_app.networks.scans import Scans, as_list, as_samples, region_names
 from bids_app.parallel import workers
@@ -91,12 +92,26 @@ def _atlas_samples(
     elif len(regions) != count or "name" not in regions:
         raise DataError(f"The regions table needs a `name` for each of the {count} regions.")
     else:
-        header = header or list(regions["name"].astype(str))
+        names = list(regions["name"].astype(str))
+        if header:
+            _check_same_regions(header, names)
+        header = header or names
     return AtlasSamples(
         _as_one_kind(samples, ready_made),
         regions.reset_index(drop=True),
         {"name": name or f"ROI{count}", "header": {"names": tuple(header)} if header else None},
     )
+
+
+def _check_same_regions(header: list[str], names: list[str]) -> None:
+    index = disagreement(header, names)
+    if index is not None:
+        raise DataError(
+            f"Column {index + 1} of the scans is '{header[index]}', but row {index + 1} of the "
+            f"regions table is '{names[index]}', so these are other regions or in another order. "
+            "Leave out `regions`, or give the table of the atlas that the scans were made with.",
+            kind=OTHER_ATLAS,
+        )
 
 
 def _as_one_kind(samples: list[Sample], ready_made: bool) -> list[Sample]:

@@ -16,6 +16,9 @@ class Parcellation:
     shape: tuple[int, ...]
     names: tuple[str, ...] | None = None
     atlas: str | None = None
+    # Of a whole cohort's tables: what else may tell which atlas made them.
+    sources: tuple[str, ...] = ()  # the names of their files or masks
+    pipeline: str = ""
 
 
 def mismatched(tables: Mapping[Path, Parcellation]) -> dict[Path, str]:

@@ -9,6 +9,7 @@ from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.load import load_atlas, series_atlas
 from bids_app.errors import DataError, UsageError
 from bids_app.evaluation.model import Model
+from bids_app.formats.region_names import OTHER_ATLAS, disagreement
 from bids_app.formats.tables import fold
 from bids_app.inputs.found import Found
 from bids_app.inputs.parcellation import Parcellation
@@ -18,6 +19,7 @@ from bids_app.outputs.sidecars import SeriesSidecar, sidecar_of
 from bids_app.records.scan import Scan
 from bids_app.workflows.settings import RegionOptions, as_typed
 from bids_app.workflows.stages.plan import is_ready_made
+from bids_app.workflows.table_atlas import contradiction, doubt, is_halfpipe
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +81,15 @@ def atlas_for(
     options: RegionOptions,
 ) -> Atlas:
     """The model's atlas of this name, to extract from images or to name the tables' columns."""
-    saved = atlases_of(model.training.record)[options.atlases[0]]
-    return _for_tables(model, saved, tables, is_vouched) if tables else _for_images(folder, saved)
+    atlases = atlases_of(model.training.record)
+    saved = atlases[options.atlases[0]]
+    by_atlas = {member.atlas: member.regions for member in model.members}
+    # The members come in the order of the atlases, and then again for any further denoising.
+    regions = list(by_atlas.values())[list(atlases).index(saved["name"])]
+    _check_own_names(saved, regions)
+    if tables:
+        return _for_tables(model, saved, regions, tables, is_vouched)
+    return _for_images(folder, saved)
 
 
 def _for_images(folder: Path, saved: TrainingAtlas) -> Atlas:
@@ -99,18 +108,21 @@ def _for_images(folder: Path, saved: TrainingAtlas) -> Atlas:
 
 
 def _for_tables(
-    model: Model, saved: TrainingAtlas, tables: Parcellation, is_vouched: bool
+    model: Model,
+    saved: TrainingAtlas,
+    regions: Sequence[str],
+    tables: Parcellation,
+    is_vouched: bool,
 ) -> Atlas:
-    by_atlas = {member.atlas: member.regions for member in model.members}
-    # The members come in the order of the atlases, and then again for any further denoising.
-    place = list(atlases_of(model.training.record)).index(saved["name"])
-    regions = list(by_atlas.values())[place]
     trained_on = f"The model was trained on the {len(regions)} regions of {saved['name']}"
     advice = "Extract them with the model's atlas, or choose columns with --roi-columns."
     if tables.shape[1] != len(regions):
         raise DataError(f"{trained_on}, but the tables have {tables.shape[1]}. {advice}")
     header = _header(tables.names, tables.atlas)
     training_header = _header(**saved.get("header") or {})
+    problem = _other_regions(model, saved["name"], regions, header, tables)
+    if problem:
+        raise DataError(f"{trained_on}. {problem} {advice}", kind=OTHER_ATLAS)
     model_has_names = (
         training_header or "digest" in saved or "region_names" in model.training.record["options"]
     )
@@ -123,8 +135,32 @@ def _for_tables(
             f"{trained_on}, but column {place + 1} of the tables is '{header[place]}', not "
             f"'{expected[place]}'. {advice} If only the names differ, give --atlas {saved['name']}."
         )
-    atlas = replace(series_atlas(len(regions), header=regions), name=saved["name"])
-    return series_atlas(len(regions), atlas=atlas, header=header)  # this checks their order
+    return replace(series_atlas(len(regions), header=regions), name=saved["name"])
+
+
+def _other_regions(
+    model: Model, atlas: str, regions: Sequence[str], header: Sequence[str], tables: Parcellation
+) -> str | None:
+    """A sentence on what shows that the tables' columns are not the model's regions."""
+    index = disagreement(header, regions) if header else None
+    if index is not None:
+        return f"In the tables, column {index + 1} is '{header[index]}', not '{regions[index]}'."
+    problem = contradiction(tables, atlas, regions)
+    if problem or is_halfpipe(model.training.record["input"].get("pipeline", "")):
+        return problem
+    return doubt(tables, regions)
+
+
+def _check_own_names(saved: TrainingAtlas, regions: Sequence[str]) -> None:
+    """Earlier versions gave an atlas's names to tables whose header contradicted them."""
+    header = _header(**saved.get("header") or {})
+    index = disagreement(header, regions) if header else None
+    if index is not None:
+        raise DataError(
+            f"The model calls region {index + 1} '{regions[index]}', but its training tables "
+            f"called it '{header[index]}'. Train it again, without --atlas {saved['name']}.",
+            kind=OTHER_ATLAS,
+        )
 
 
 def _check_denoising(training: TrainingRecord, scans: Sequence[Scan]) -> None:

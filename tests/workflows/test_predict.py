@@ -176,7 +176,7 @@ def test_data_that_cannot_match_are_refused(model, series, images, out, tmp_path
     )
     command = (swapped, out, "predict", "--model", model)
     assert "column 3" in refusal(*command, code=65)
-    assert "Column 3" in refusal(*command, "--atlas", "ROI12", code=65)
+    assert "column 3" in refusal(*command, "--atlas", "ROI12", code=65)
     (swapped / "a.csv").write_text((swapped / "a.csv").read_text().replace("area", "zone"))
     assert "--atlas ROI12" in refusal(*command, code=65)
     assert not out.exists()

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.catalogue import ATLASES, DEFAULT_ATLAS, DEFAULT_CIFTI_ATLAS
-from bids_app.atlases.load import is_bare_name, load_atlas, series_atlas
+from bids_app.atlases.catalogue import DEFAULT_ATLAS, DEFAULT_CIFTI_ATLAS
+from bids_app.atlases.load import load_atlas
 from bids_app.errors import DataError, UsageError, listed, unknown
 from bids_app.inputs.names import bids_label
 from bids_app.inputs.parcellation import Parcellation, mismatched
 from bids_app.inputs.series import Series
-from bids_app.inputs.versions import ATLAS_KEYS, DENOISING_KEYS, carried_name
+from bids_app.inputs.versions import DENOISING_KEYS, carried_name
 from bids_app.outputs.files import read_json
 from bids_app.outputs.names import Names, short_hash
 from bids_app.outputs.sidecars import SeriesSidecar, sidecar_of
@@ -29,6 +29,7 @@ from bids_app.workflows.series import Recipe, read_table
 from bids_app.workflows.settings import Extraction, RegionOptions
 from bids_app.workflows.stages.find import Inventory
 from bids_app.workflows.stages.find import is_ready_made as is_ready_made
+from bids_app.workflows.table_atlas import atlas_of_tables, with_sources
 
 log = logging.getLogger(__name__)
 
@@ -166,6 +167,7 @@ def _find_regions(
     parcellation = None
     if scans[0].kind != "image":
         tables, parcellation = _read_tables(scans, output_dir)
+        parcellation = with_sources(parcellation, scans, inventory.found)
     wanted = options
     if scans[0].is_dense and not options.atlas:
         wanted = replace(options, atlas=DEFAULT_CIFTI_ATLAS)
@@ -178,58 +180,13 @@ def _choose_atlas(
 ) -> Atlas:
     typed_atlas = next(iter(options.atlases), None)
     if parcellation is not None:
-        atlas = _atlas_of_tables(parcellation, typed_atlas, options.region_names, entities)
+        atlas = atlas_of_tables(parcellation, typed_atlas, options.region_names, entities)
     elif options.region_names:
         raise UsageError("--region-names is for series. The regions of images come from --atlas.")
     else:
         atlas = load_atlas(typed_atlas or DEFAULT_ATLAS)
     log.info("Regions: %s (%d).", atlas.name, len(atlas.regions))
     return atlas
-
-
-def _atlas_of_tables(
-    parcellation: Parcellation,
-    typed_atlas: str | None,
-    names_file: Path | None,
-    entities: Mapping[str, str],
-) -> Atlas:
-    n_regions = parcellation.shape[1]
-    with_regions = partial(
-        series_atlas, n_regions, header=parcellation.names, names_file=names_file
-    )
-    if typed_atlas and _is_only_a_name(typed_atlas, n_regions, entities):
-        name = carried_name(entities, ATLAS_KEYS, typed_atlas)
-        if not name:
-            carried = [entities[key] for key in ATLAS_KEYS if key in entities]
-            raise unknown("atlas", typed_atlas, [*carried, *ATLASES])
-        return replace(with_regions(), name=name)
-    atlas_name = typed_atlas or parcellation.atlas
-    if not atlas_name and not names_file:
-        for name, entry in ATLASES.items():
-            if entry.size == n_regions:
-                log.info(
-                    "If the %d columns are those of %s, say so: --atlas %s.", n_regions, name, name
-                )
-    return with_regions(atlas=load_atlas(atlas_name) if atlas_name else None)
-
-
-def _is_only_a_name(typed_atlas: str, n_regions: int, entities: Mapping[str, str]) -> bool:
-    """Whether --atlas names the files, and no atlas that we have."""
-    if is_bare_name(typed_atlas):
-        return True
-    if Path(typed_atlas).suffix or not carried_name(entities, ATLAS_KEYS, typed_atlas):
-        return False
-    # A pipeline may have its own atlas under a built-in name, as HALFpipe has with 434 regions.
-    built_in = load_atlas(typed_atlas)
-    if len(built_in.regions) == n_regions:
-        return False
-    log.warning(
-        "These tables have %d regions, so they are not those of the built-in %s. They are named "
-        "by their header, by --region-names or by number.",
-        n_regions,
-        built_in.name,
-    )
-    return True
 
 
 def _read_tables(scans: Sequence[Scan], output_dir: Path) -> tuple[Tables, Parcellation]:
