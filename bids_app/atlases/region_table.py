@@ -46,10 +46,10 @@ def read_regions(path: Path, labels: Collection[int] = ()) -> pd.DataFrame:
     The frame's own index is each region's line in the file. A column of any name is taken for
     the index if it holds all of an image's `labels`.
     """
-    rows = read_rows(path, spaces=True)
+    rows = read_rows(path, spaces=True, expect=HEADINGS)
     if len(rows) > LONGEST_TABLE:
         raise DataError(f"{path} has {len(rows):,} rows; the limit is {MAX_REGIONS:,} regions.")
-    headed = _has_header(read_rows(path), 1) or _has_header(rows, 2)
+    headed = _has_header(read_rows(path, expect=HEADINGS), 1) or _has_header(rows, 2)
     table = read_table(path, expect=HEADINGS) if headed else _unheaded(path, rows)
     columns: dict[str, object] = {}
     if index := _index_column(table, labels):

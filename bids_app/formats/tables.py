@@ -1,21 +1,21 @@
-"""The one reader of users' tables, as text or .xlsx. Cells stay text until asked for as numbers."""
+"""The one reader of users' tables, as text or Excel. Cells stay text until asked for as numbers."""
 
 import csv
 import json
 import re
 import unicodedata
-import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from bids_app.errors import DataError, NoInput
+from bids_app.errors import DataError, NoInput, listed
+from bids_app.formats.workbook import WORKBOOK_SUFFIXES, Sheet, parse_sheets
+from bids_app.formats.workbook import Row as Row
 from bids_app.records.arrays import Floats
 from bids_app.records.limits import MAX_TABLE_BYTES
 
@@ -30,20 +30,26 @@ MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 DANGLING = "is a link to a file that is not there. In a DataLad dataset, run `datalad get` on it."
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
 @dataclass(frozen=True)
 class Table:
     path: Path
     columns: dict[str, list[str]]
     lines: list[int]  # where each row stands in the file
     repeated: frozenset[str] = frozenset()  # names that head several columns, which differ
+    places: Sequence[str] = ()  # each row's in words, unless the file has lines of text
+    # What the file itself says of its columns, in the form of a BIDS sidecar.
+    descriptions: Mapping[str, object] = field(default_factory=dict)
+    notice: str = ""  # on which of a workbook's sheets were read
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def place(self, *rows: int) -> str:
+        """For messages: `line 5`, `lines 5 and 8`, or `sheet 'Controls', row 5`."""
+        if self.places:
+            return " and ".join(self.places[row] for row in rows)
+        numbers = " and ".join(str(self.lines[row]) for row in rows)
+        return f"lines {numbers}" if len(rows) > 1 else f"line {numbers}"
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that is present, whatever its case and punctuation."""
@@ -66,7 +72,7 @@ class Table:
     def numbers(self, column: str) -> Floats:
         return to_numbers(
             self.columns[column],
-            lambda row: f"{self.path}, line {self.lines[row]}, column '{column}'",
+            lambda row: f"{self.path}, {self.place(row)}, column '{column}'",
         )
 
 
@@ -196,38 +202,42 @@ def split_rows(path: Path, lines: Sequence[str], separator: str | None) -> Itera
 def read_rows(path: Path, *, spaces: bool = False, expect: Iterable[str] = ()) -> list[Row]:
     """Every row that holds anything. With `spaces`, they separate where nothing else does.
 
-    Of a workbook's sheets, the first with most of the names in `expect` is read.
+    Of a workbook's sheets, the one with the names in `expect` is read.
     """
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".sav"):
+    if path.suffix.lower() in (".ods", ".numbers", ".sav"):
         raise DataError(f"{path}: {path.suffix} files are not read. Save it as .xlsx or .csv.")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        wanted = set(map(fold, expect))
-        rows = max(_sheets(path), key=lambda rows: _most_hits(rows, wanted), default=[])
-    else:
-        lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
-        rows = list(split_rows(path, lines, find_separator(lines) or (" " if spaces else None)))
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _only_sheet(path, expect).rows
+    lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
+    rows = list(split_rows(path, lines, find_separator(lines) or (" " if spaces else None)))
     if not rows:
         raise DataError(f"{path} is empty. Save or copy it again.")
     return rows
 
 
-def _sheets(path: Path) -> Iterator[list[Row]]:
-    """Each visible sheet that holds anything, with the saved results of its formulas."""
-    from openpyxl import load_workbook
+def read_sheets(path: Path) -> list[Sheet]:
+    """A workbook's sheets that hold anything. At least one is visible."""
+    with reading(path, "an Excel workbook"), path.open("rb") as file:
+        if zipfile.is_zipfile(file):  # .xls is not packed
+            check_size(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+        file.seek(0)
+        sheets = list(parse_sheets(file))
+    if all(sheet.is_hidden for sheet in sheets):
+        raise DataError(f"{path} is empty, but for any hidden sheets. Save or copy it again.")
+    return sheets
 
-    with reading(path, "an Excel workbook"), path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-        check_size(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs record them wrongly
-            rows = []
-            for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                texts = ("" if value is None else str(value).strip() for value in values)
-                if any(cells := [unicodedata.normalize("NFC", text) for text in texts]):
-                    rows.append(Row(line, cells))
-            if rows and sheet.sheet_state == "visible":
-                width = max(len(row.cells) for row in rows)
-                yield [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+
+def _only_sheet(path: Path, expect: Iterable[str]) -> Sheet:
+    sheets = [sheet for sheet in read_sheets(path) if not sheet.is_hidden]
+    wanted = set(map(fold, expect))
+    hits = [min(_most_hits(sheet.rows, wanted), 2) for sheet in sheets]  # notes may have one
+    best = [sheet for sheet, count in zip(sheets, hits, strict=True) if count == max(hits)]
+    if len(best) > 1:
+        raise DataError(
+            f"{path} has several sheets that may be meant: {listed(each.name for each in best)}. "
+            "Hide or delete all but one."
+        )
+    return best[0]
 
 
 def _most_hits(rows: Sequence[Row], wanted: set[str]) -> int:
@@ -237,11 +247,22 @@ def _most_hits(rows: Sequence[Row], wanted: set[str]) -> int:
 def read_table(path: Path, *, expect: Iterable[str] = ()) -> Table:
     """A table under a header. The names in `expect` tell the header from titles above it."""
     wanted = set(map(fold, expect))
-    rows = read_rows(path, expect=wanted)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return sheet_table(path, _only_sheet(path, wanted), wanted)
+    rows = read_rows(path)
     if all(len(row.cells) == 1 for row in rows) and not _most_hits(rows, wanted):
         spaced = read_rows(path, spaces=True)
         if _most_hits(spaced, wanted) or len({len(row.cells) for row in spaced}) == 1:
             rows = spaced
+    return _under_header(path, rows, wanted)
+
+
+def sheet_table(path: Path, sheet: Sheet, expect: Iterable[str]) -> Table:
+    table = _under_header(path, sheet.rows, set(map(fold, expect)))
+    return replace(table, places=[f"sheet '{sheet.name}', row {line}" for line in table.lines])
+
+
+def _under_header(path: Path, rows: list[Row], wanted: set[str]) -> Table:
     hits = [_most_hits([row], wanted) for row in rows[:HEAD_ROWS]]
     filled = [sum(map(bool, row.cells)) for row in rows[:HEAD_ROWS]]
     start = max(range(len(filled)), key=lambda i: (hits[i], filled[i] > max(filled) / 2, -i))

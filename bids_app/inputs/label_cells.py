@@ -22,7 +22,7 @@ class JoinedTable:
         self.table = joined.table
         self._scans = found.scans
         self._missing = missing
-        self.sidecar = LabelSidecar(joined.table.path)
+        self.sidecar = LabelSidecar(joined.table)
         visits = {(scan.participant, scan.session) for scan in (*found.everything, *found.scans)}
         self._visit_counts = Counter(person for person, session in visits if session)
 
@@ -110,7 +110,7 @@ class JoinedTable:
         if len(first_rows) > 1 and self._may_be_visits(table, rows, scan):
             raise _disagreement(table, column, list(first_rows.values()), scan)
         (row,) = known
-        return Cell(texts[row], f"{table.path}, line {table.lines[row]}, column '{column}'")
+        return Cell(texts[row], f"{table.path}, {table.place(row)}, column '{column}'")
 
     def _may_be_visits(self, table: Table, rows: list[int], scan: Scan) -> bool:
         """Whether several rows that fit a scan may be about different visits."""
@@ -124,7 +124,7 @@ def _disagreement(table: Table, column: str, rows: list[int], scan: Scan) -> Dat
     first, second = sorted(rows)[:2]
     texts = table.columns[column]
     return DataError(
-        f"{table.path}, lines {table.lines[first]} and {table.lines[second]} are both about "
+        f"{table.path}, {table.place(first, second)} are both about "
         f"{scan.name}, but '{column}' is '{texts[first]}' in one and '{texts[second]}' in the "
         "other. Keep one row, or tell them apart with a session_id column.",
         option="labels",

@@ -1,9 +1,9 @@
-"""What the BIDS sidecar of a labels table says of its columns."""
+"""What a labels table's BIDS sidecar, or an SPSS file itself, says of its columns."""
 
 from pathlib import Path
 
 from bids_app.errors import UserError
-from bids_app.formats.tables import fold, lookup, read_json, same_value
+from bids_app.formats.tables import Table, fold, lookup, read_json, same_value
 from bids_app.inputs.found import sidecar
 from bids_app.labels.missing import WORDS
 from bids_app.records.provenance import ColumnRecord
@@ -12,20 +12,22 @@ LONGEST_NAME = 60  # a longer text is an explanation, and would not fit a figure
 
 
 class LabelSidecar:
-    def __init__(self, table: Path) -> None:
+    def __init__(self, table: Table) -> None:
+        self._columns = {fold(name): entry for name, entry in table.descriptions.items()}
         # BIDS gives only a TSV file a sidecar, so the JSON beside a CSV file may be anything.
-        self._is_bids = table.suffix.lower() == ".tsv"
-        self._columns: dict[str, object] = {}
-        for path in filter(Path.is_file, sidecar(table)):
+        self._is_trusted = bool(self._columns) or table.path.suffix.lower() == ".tsv"
+        if self._columns:
+            return
+        for path in filter(Path.is_file, sidecar(table.path)):
             try:
                 self._columns = {fold(name): entry for name, entry in read_json(path).items()}
             except UserError:
-                if self._is_bids:
+                if self._is_trusted:
                     raise
 
     def missing_values(self, column: str) -> set[str]:
         """The levels that it describes as missing."""
-        levels = self._levels(column) if self._is_bids else {}
+        levels = self._levels(column) if self._is_trusted else {}
         return {level for level, meaning in levels.items() if _means_missing(str(meaning))}
 
     def described(self, column: str) -> ColumnRecord:

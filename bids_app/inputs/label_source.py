@@ -7,8 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bids_app.errors import DataError, UsageError, listed
-from bids_app.formats.tables import NUMBER, Table, fold, lookup, read_rows, read_table
+from bids_app.formats.spss import SPSS_SUFFIX, read_spss
+from bids_app.formats.tables import NUMBER, Table, fold, lookup, read_rows, read_sheets, read_table
+from bids_app.formats.workbook import WORKBOOK_SUFFIXES, Row
 from bids_app.inputs.found import BareColumn, present, read_description
+from bids_app.inputs.label_sheets import as_one_table, choose_sheets
 from bids_app.labels.options import LabelOptions
 from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
@@ -49,10 +52,28 @@ def read_source(path: Path, options: LabelOptions) -> Table | BareColumn:
     """A labels file as a table, or as a bare column if it is a single list without IDs."""
     named = (options.id_column, options.participant_column, options.site_column, options.target)
     expected = [*filter(None, named), *options.covariates, *FILE_COLUMNS, *PERSON_COLUMNS]
-    rows = [[cell for cell in row.cells if cell] for row in read_rows(path, expect=expected)]
-    values = _single_list(rows)
-    if len(values) < len(rows) or _names_id_column(rows[:5], options):
-        return read_table(path, expect=expected)
+    if path.suffix.lower() == SPSS_SUFFIX:
+        return read_spss(path)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, options, expected)
+    return _bare_column(path, read_rows(path), options) or read_table(path, expect=expected)
+
+
+def _read_workbook(path: Path, options: LabelOptions, expected: list[str]) -> Table | BareColumn:
+    id_names = [*FILE_COLUMNS, *filter(None, [options.participant_column]), *PERSON_COLUMNS]
+    if options.id_column:
+        id_names = [options.id_column]
+    sheets = read_sheets(path)
+    chosen = choose_sheets(path, sheets, id_names, options.target, expected)
+    column = _bare_column(path, chosen[0].rows, options) if len(chosen) == 1 else None
+    return column or as_one_table(path, chosen, sheets, expected)
+
+
+def _bare_column(path: Path, rows: list[Row], options: LabelOptions) -> BareColumn | None:
+    filled = [[cell for cell in row.cells if cell] for row in rows]
+    values = _single_list(filled)
+    if len(values) < len(filled) or _names_id_column(filled[:5], options):
+        return None
     return BareColumn(path, values[1:] if _starts_with_header(values, options) else values)
 
 

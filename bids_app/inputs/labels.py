@@ -196,7 +196,8 @@ class FolderSource(LabelSource):
 
 
 def _matching_notices(joined: Join) -> list[Notice]:
-    texts = [f"Labels are read from {joined.table.path}.", *joined.notices]
+    texts = [f"Labels are read from {joined.table.path}. {joined.table.notice}".strip()]
+    texts += joined.notices
     ids = joined.table.columns[joined.column]
     with_scan = {ids[row] for rows in joined.rows.values() for row in rows}
     without = [i for i in dict.fromkeys(ids) if i not in with_scan and i.lower() not in NO_ID]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MATCH_WORDS = ("site", "motion", "length", "none")
+LABEL_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx", ".xlsm", ".xls", ".sav")
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,8 @@ def test_what_cannot_be_read_for_certain_is_refused(tmp_path, text, message):
     [
         ("a.csv", bytes(range(256)), "not plain text"),
         ("a.xlsx", b"a,b\n1,2", "Excel workbook"),
-        ("a.xls", b"", "Save it as .xlsx"),
+        ("a.xls", b"", "Excel workbook"),
+        ("a.ods", b"", "Save it as .xlsx"),
     ],
 )
 def test_other_bytes_are_refused(tmp_path, name, content, message):
