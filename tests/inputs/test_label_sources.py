@@ -59,14 +59,17 @@ def test_the_table_says_whose_a_file_is(tmp_path, owner):
 def test_a_file_never_takes_the_row_of_its_namesake(tmp_path):
     root = files(tmp_path, "hc/1.txt", "hc/2.txt", "hc/3.txt")
     labels = label(root, "file,group\nad/1.txt,AD\nhc/2.txt,HC\nhc/3.txt,AD\n")
-    assert labels.exclusions.file.tolist() == ["hc/1.txt"]
+    assert labels.table.file.tolist() == ["hc/2.txt", "hc/3.txt"]
 
 
 def test_one_persons_files_are_told_apart_and_agree(tmp_path):
     root = files(tmp_path, "a.txt", "b.txt", "c.txt")
-    with pytest.raises(DataError, match="session_id or run"):
-        label(root, "file,participant_id,group\na,1,0\nb,1,1\n")
-    with pytest.raises(DataError, match=r"a\.txt and b\.txt are runs.*target differs"):
-        label(root, "file,participant_id,run,group\na,1,1,0\nb,1,2,1\n")
+    labels = label(root, "file,participant_id,group\na,1,0\nb,1,1\n")
+    assert labels.table[["participant_id", "target"]].values.tolist() == [
+        ["sub-1", "0"],
+        ["sub-1", "1"],
+    ]
+    with pytest.raises(DataError, match=r"a\.txt and b\.txt are runs.*site differs"):
+        label(root, "file,participant_id,run,group,site\na,1,1,0,x\nb,1,2,0,y\nc,2,1,1,x\n")
     labels = label(root, "file,who,group\na,1,0\nb,2,1\nc,,1\n", participant_column="who")
     assert labels.exclusions.file.tolist() == ["c.txt"]
