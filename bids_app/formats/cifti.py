@@ -1,4 +1,4 @@
-"""Opens CIFTI-2 files: dense series, parcel series and dense labels."""
+"""Opens CIFTI-2 files: dense series, parcel series, parcel networks and dense labels."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from nibabel.affines import apply_affine, voxel_sizes
 from nibabel.cifti2.cifti2 import Cifti2HeaderError
 
 from bids_app.errors import DataError
-from bids_app.formats.nifti import reading
+from bids_app.formats.nifti import reading, trusted_tr
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.grid import Grayordinates
 from bids_app.records.limits import MAX_REGIONS, MAX_VOLUMES
@@ -19,6 +19,7 @@ from bids_app.records.limits import MAX_REGIONS, MAX_VOLUMES
 AXES = {
     "dtseries": ["CIFTI_INDEX_TYPE_SERIES", "CIFTI_INDEX_TYPE_BRAIN_MODELS"],
     "ptseries": ["CIFTI_INDEX_TYPE_SERIES", "CIFTI_INDEX_TYPE_PARCELS"],
+    "pconn": ["CIFTI_INDEX_TYPE_PARCELS", "CIFTI_INDEX_TYPE_PARCELS"],
     "dlabel": ["CIFTI_INDEX_TYPE_LABELS", "CIFTI_INDEX_TYPE_BRAIN_MODELS"],
 }
 UNLABELLED = "???"  # Workbench's name for the background
@@ -43,9 +44,10 @@ def open_cifti(path: Path, kind: str) -> Any:
     return image
 
 
-def seconds_between_volumes(image: Any) -> float | None:
+def repetition_time(image: Any) -> float | None:
+    """That of a series' header, where it can be trusted."""
     series = image.header.get_axis(0)
-    return float(series.step) if series.unit == "SECOND" else None
+    return trusted_tr(float(series.step)) if series.unit == "SECOND" else None
 
 
 def grayordinates(image: Any) -> Grayordinates:
@@ -66,13 +68,34 @@ def grayordinates(image: Any) -> Grayordinates:
 
 
 def read_parcels(path: Path) -> tuple[Floats, tuple[str, ...]]:
-    """Volumes x parcels, and the parcels' names."""
+    """Volumes x parcels or, of a `.pconn.nii` network, parcels x parcels; and their names."""
+    if not path.name.lower().endswith(".pconn.nii"):
+        return _values_and_names(path, open_cifti(path, "ptseries"))
+    image = open_cifti(path, "pconn")
+    if _parcel_names(image, 0) != _parcel_names(image, 1):
+        raise DataError(
+            f"{path} has other parcels in its rows than in its columns, so it is not a network. "
+            "Correlate one parcellated series with itself."
+        )
+    return _values_and_names(path, image)
+
+
+def read_parcel_series(path: Path) -> tuple[Floats, tuple[str, ...], float | None]:
+    """Volumes x parcels, the parcels' names, and the repetition time."""
     image = open_cifti(path, "ptseries")
+    return *_values_and_names(path, image), repetition_time(image)
+
+
+def _values_and_names(path: Path, image: Any) -> tuple[Floats, tuple[str, ...]]:
     if image.shape[1] > MAX_REGIONS:
         raise DataError(f"{path} has {image.shape[1]:,} parcels; the limit is {MAX_REGIONS:,}.")
     with reading(path):
         values = np.ascontiguousarray(image.get_fdata())
-    return values, tuple(parcel.name for parcel in _map(image, 1).parcels)
+    return values, _parcel_names(image, 1)
+
+
+def _parcel_names(image: Any, axis: int) -> tuple[str, ...]:
+    return tuple(parcel.name for parcel in _map(image, axis).parcels)
 
 
 def read_dense_labels(path: Path) -> tuple[Indices, Grayordinates, dict[int, str]]:

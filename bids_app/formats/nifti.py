@@ -16,7 +16,7 @@ from scipy.ndimage import affine_transform
 from bids_app.errors import DataError
 from bids_app.records.arrays import AnyArray
 from bids_app.records.grid import Grid
-from bids_app.records.limits import MAX_VOXELS
+from bids_app.records.limits import MAX_TR, MAX_VOXELS
 
 UNPACKING = (EOFError, zlib.error, cast(type[Exception], IsalError))
 # A point midway between two voxels goes to the same one, however the sums were rounded.
@@ -60,6 +60,12 @@ def open_image(path: Path) -> tuple[nib.Nifti1Image, Grid]:
             "Resample it to larger voxels."
         )
     return image, grid
+
+
+def trusted_tr(step: float, seconds_a_unit: float = 1) -> float | None:
+    """A header's repetition time. Programs that do not know it write 0 or 1."""
+    tr = round(step * seconds_a_unit, 6)
+    return tr if step != 1 and 0.05 <= tr <= MAX_TR else None
 
 
 def read_volume(path: Path) -> tuple[AnyArray, Grid]:

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_app.errors import DataError
 from bids_app.formats.tables import lookup, read_json
 from bids_app.inputs import sidecars
-from bids_app.inputs.layouts import cpac, dparsf_confounds, fmriprep, xcp_d
+from bids_app.inputs.layouts import abcd, cpac, dparsf_confounds, fmriprep, xcp_d
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.confounds import Confounds
 from bids_app.records.motion import MOTION
@@ -42,13 +42,15 @@ def read_repetition_time(scan: Scan) -> float | None:
 
 def read_confounds(scan: Scan) -> Confounds | None:
     """The scan's nuisance signals, or None if its pipeline saved none."""
+    if cpac.wrote(scan):
+        return cpac.read_motion(scan)
+    if abcd.SIGNATURE.search(scan.path.name):
+        return abcd.read_motion(scan)
     for path in scan.companions:
         if fmriprep.CONFOUNDS.search(path.name):
             return _read_fmriprep_confounds(path, scan)
         if xcp_d.MOTION.search(path.name):
             return xcp_d.read_motion(path)
-        if cpac.MOTION.search(path.name):
-            return cpac.read_motion(path)
     return dparsf_confounds.read_confounds(scan) if scan.layout == "dparsf" else None
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from bids_app.errors import DataError, InvalidDataset
 from bids_app.inputs.found import contents, is_our_output, subfolders
 from bids_app.inputs.grid import read_grid
-from bids_app.inputs.layouts import cifti, dparsf, fmriprep, timeseries
+from bids_app.inputs.layouts import cifti, dparsf, fmriprep, halfpipe, timeseries
 from bids_app.inputs.options import Selection
 from bids_app.records.matrices import is_network
 from bids_app.records.scan import Scan
@@ -27,7 +27,7 @@ def detect_layout(root: Path, selection: Selection) -> str:
     derivatives = root / "derivatives"
     for folder in (*subfolders(root, "fmriprep"), *subfolders(derivatives), derivatives):
         if fmriprep.recognises(folder, selection):
-            raise InvalidDataset(f"{root} is not fMRIPrep's output folder. Give {folder} instead.")
+            raise _not_the_output_folder(root, folder, selection)
     has_tables = any("_timeseries." in name or "_relmat." in name for name in names)
     has_images = any("_bold.nii" in name for name in names)
     if has_images and not has_tables:
@@ -36,6 +36,16 @@ def detect_layout(root: Path, selection: Selection) -> str:
             "DPARSF first, and give its output folder."
         )
     return "timeseries"
+
+
+def _not_the_output_folder(root: Path, found: Path, selection: Selection) -> InvalidDataset:
+    """HALFpipe runs fMRIPrep itself, and leaves its own series beside fMRIPrep's folder."""
+    series_folder = found.with_name(halfpipe.FOLDER)
+    if any(map(halfpipe.SIGNATURE.search, _sample_functional_names(series_folder, selection))):
+        return InvalidDataset(
+            f"{root} is not the folder of HALFpipe's series. Give {series_folder} instead."
+        )
+    return InvalidDataset(f"{root} is not fMRIPrep's output folder. Give {found} instead.")
 
 
 def _sample_functional_names(root: Path, selection: Selection) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads a scan's table of region series."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bids_app.inputs import regions, sidecars
 from bids_app.inputs.columns import chosen_columns, refuse_infinite, take_columns
 from bids_app.inputs.grid import read_grid, transpose
 from bids_app.inputs.parcellation import Parcellation
+from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import Floats, Indices
 from bids_app.records.censoring import spread
 from bids_app.records.matrices import is_network
@@ -23,6 +25,7 @@ class Series:
     kept: Indices  # Each row's index among the volumes that were acquired.
     quality: dict[str, float] = field(default_factory=dict)
     n_volumes: int = 0  # With those that `kept` skips. Needed only if the last ones are skipped.
+    tr: float | None = None  # The repetition time, if the file itself gives it.
 
     @property
     def parcellation(self) -> Parcellation:
@@ -36,7 +39,7 @@ class Series:
 def read_series(scan: Scan) -> Series:
     """The scan's region series, without the volumes that the table leaves blank."""
     path = scan.path
-    grid = read_grid(path)
+    grid, tr = _read_grid_and_tr(path)
     if is_network(grid.values):
         raise DataError(
             f"{path} holds a square network, not series. Use --input-format matrices.",
@@ -57,7 +60,16 @@ def read_series(scan: Scan) -> Series:
     if len(values) < 3:
         raise DataError(f"{path} holds {len(values)} volumes with values, too few for a network.")
     names, atlas = regions.identify(columns)
-    return Series(values, names, atlas, kept, quality, n_volumes)
+    return Series(values, names, atlas, kept, quality, n_volumes, tr)
+
+
+def _read_grid_and_tr(path: Path) -> tuple[Grid, float | None]:
+    if not path.name.lower().endswith(".ptseries.nii"):
+        return read_grid(path), None
+    from bids_app.formats.cifti import read_parcel_series
+
+    values, names, tr = read_parcel_series(path)
+    return Grid(values, names), tr
 
 
 def _uncensored_volumes(scan: Scan, censored: object, n_rows: int) -> tuple[Indices, int]:

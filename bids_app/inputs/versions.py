@@ -25,11 +25,15 @@ def one_version_per_run(
     are given apart.
     """
     scans = _called(scans, ATLAS_KEYS, atlas)
+    of_every_denoising = scans
     scans = _called(scans, DENOISING_KEYS, denoising)
+    # --denoise chooses by one entity only, and C-PAC's names may differ in `reg` and in `desc`.
+    is_denoising_chosen = len(scans) < len(of_every_denoising)
+    keys_of_options = ATLAS_KEYS if is_denoising_chosen else (*ATLAS_KEYS, *DENOISING_KEYS)
     all_keys = dict.fromkeys(key for scan in scans for key, _ in scan.entities)
     processing_keys = [key for key in all_keys if key not in ACQUISITION_ENTITIES]
     for key in (*processing_keys, *GRID_ENTITIES):
-        _check_one_value(root, scans, key)
+        _check_one_value(root, scans, key, has_option=key in keys_of_options)
     processing = {
         key: value for scan in scans for key, value in scan.entities if key in processing_keys
     }
@@ -73,14 +77,14 @@ def _values(scans: Sequence[Scan], key: str) -> list[str]:
     return sorted({dict(scan.entities).get(key, "") for scan in comparable})
 
 
-def _check_one_value(root: Path, scans: Sequence[Scan], key: str) -> None:
+def _check_one_value(root: Path, scans: Sequence[Scan], key: str, *, has_option: bool) -> None:
     values = _values(scans, key)
     if len(values) <= 1:
         return
     choices = listed((value or "(none)" for value in values), 20)
     problem = f"The tables in {root} differ in `{key}`: {choices}."
     by_filter = f'--bids-filter-file and a file that holds {{"bold": {{"{key}": "{values[-1]}"}}}}'
-    if key not in (*ATLAS_KEYS, *DENOISING_KEYS):
+    if not has_option:
         raise UsageError(f"{problem} Choose one with {by_filter}.", option="bids_filter_file")
     option = "atlas" if key in ATLAS_KEYS else "denoise"
     raise UsageError(

@@ -17,7 +17,7 @@ class Censoring:
     censored: Mask  # for each acquired volume, with any dummy scans set too
     removed: Mask | None = None  # those that the scan's file lacks, if it lacks only some
     dummy_scans: int = 0
-    fd_thresh: float | None = None  # mm; set if --fd-thresh chose among the pipeline's masks
+    fd_thresh: float = 0  # mm; set if --fd-thresh chose among the pipeline's masks
     notices: tuple[str, ...] = ()
     # What else the source states of the run.
     tr: float | None = None

@@ -11,3 +11,4 @@ class Confounds:
     path: Path
     table: pd.DataFrame  # volumes x signals, under fMRIPrep's names; NaN where the file has n/a
     masks: dict[str, str] = field(default_factory=dict)  # by CompCor column: WM, CSF or combined
+    notices: tuple[str, ...] = ()

@@ -9,13 +9,12 @@ from nibabel.arrayproxy import ArrayProxy
 from scipy.sparse import csr_array
 
 from bids_app.errors import DataError
-from bids_app.formats.cifti import grayordinates, open_cifti, seconds_between_volumes
+from bids_app.formats.cifti import grayordinates, open_cifti, repetition_time
 from bids_app.formats.nifti import reading
 from bids_app.parallel import batches
 from bids_app.records.arrays import Indices
 from bids_app.records.grid import Grayordinates
 from bids_app.signals.extraction import Extraction, check_not_blank
-from bids_app.signals.images import trusted_tr
 
 VALUES_AT_ONCE = 2**20
 
@@ -33,8 +32,9 @@ class DenseSeries:
         image = open_cifti(path, "dtseries")
         if image.shape[0] < 2:
             raise DataError(f"{path} holds one volume, not a series. Give one series a run.")
-        tr = trusted_tr(seconds_between_volumes(image) or 0)
-        return cls(path, grayordinates(image), image.shape[0], tr, image.dataobj)
+        return cls(
+            path, grayordinates(image), image.shape[0], repetition_time(image), image.dataobj
+        )
 
     def extract(self, weights: csr_array, kept: Indices) -> Extraction:
         """Average each region over its grayordinates that are finite and vary while `kept`."""

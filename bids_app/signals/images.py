@@ -10,10 +10,10 @@ from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
 
 from bids_app.errors import DataError
-from bids_app.formats.nifti import open_image, read_volume, reading, resample_nearest
+from bids_app.formats.nifti import open_image, read_volume, reading, resample_nearest, trusted_tr
 from bids_app.records.arrays import AnyArray, Mask
 from bids_app.records.grid import Grid
-from bids_app.records.limits import MAX_TR, MAX_VOLUMES
+from bids_app.records.limits import MAX_VOLUMES
 
 SMALLEST_VOXEL = 0.4  # mm
 SMALLEST_HEADER, LARGEST_HEADER = 348, 2**28  # bytes, with its extensions
@@ -69,12 +69,6 @@ class BoldImage:
                     raise EOFError(f"it ends in volume {number + 1} of {self.n_volumes}")
                 yield volume
             file.read(1)  # gzip's checksum is tested only at the end
-
-
-def trusted_tr(step: float, seconds_a_unit: float = 1) -> float | None:
-    """A header's repetition time. Programs that do not know it write 0 or 1."""
-    tr = round(step * seconds_a_unit, 6)
-    return tr if step != 1 and 0.05 <= tr <= MAX_TR else None
 
 
 def read_mask(path: Path, grid: Grid) -> Mask:

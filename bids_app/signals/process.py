@@ -75,7 +75,7 @@ def process_image(
             raw=None if scan.denoised else run.raw,
             mean_image=reading.mean_image,
             grid=reading.grid,
-            notices=_notices(signal.tr, tr, censoring),
+            notices=_notices(signal.tr, tr, confounds, censoring),
             faults=reading.faults | run.faults,
         )
         runs.append(run)
@@ -100,7 +100,7 @@ def process_series(
         values = spread(values, censoring.volumes_in(scan.path, len(values)), censoring.n_volumes)
     blank = np.all(np.isnan(values), axis=1) if scan.denoised else None
     plan = plan_run(scan, len(values), signal, limits, signal.tr or tr, confounds, censoring, blank)
-    run = replace(_carry_out(plan, values), notices=_notices(signal.tr, tr, censoring))
+    run = replace(_carry_out(plan, values), notices=_notices(signal.tr, tr, confounds, censoring))
     return run if scan.denoised else replace(run, raw=values)
 
 
@@ -142,9 +142,9 @@ def _carry_out(plan: Plan, raw: Floats) -> Run:
 
 
 def _notices(
-    typed_tr: float | None, stated_tr: float | None, censoring: Censoring | None
+    typed_tr: float | None, stated_tr: float | None, *sources: Confounds | Censoring | None
 ) -> tuple[str, ...]:
-    notices = list(censoring.notices if censoring else ())
+    notices = [notice for source in sources if source for notice in source.notices]
     if typed_tr and stated_tr and not isclose(typed_tr, stated_tr, rel_tol=1e-3):
         notices.append(f"--tr {typed_tr:g} was used where the dataset gives {stated_tr:g} s.")
     return tuple(notices)

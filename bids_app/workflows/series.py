@@ -229,7 +229,7 @@ def _process(
         )
     values = table.with_blank_rows() if scan.denoised else table.values
     run = process_series(
-        scan, values, signal, limits, tr=tr, confounds=confounds, censoring=censoring
+        scan, values, signal, limits, tr=tr or table.tr, confounds=confounds, censoring=censoring
     )
     # No coverage limit can be applied to a table, so its coverage is not reported as if one was.
     stated = {name: value for name, value in table.quality.items() if name != "mean_coverage"}

@@ -46,7 +46,7 @@ def _run_id(entities: dict[str, str]) -> RunId:
 def _companion_entities(name: str) -> dict[str, str]:
     """The entities that say which tables a file belongs to, and not what kind of file it is."""
     # C-PAC's older motion files have a suffix that looks like an entity.
-    entities = parse_entities(name.replace("_framewise-displacement", ""))
+    entities = parse_entities(re.sub("_(framewise-displacement|movement)-", "_", name))
     if not name.endswith("_timeseries.json"):
         entities.pop("desc", None)
     return entities

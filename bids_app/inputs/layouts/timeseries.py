@@ -10,6 +10,7 @@ from typing import Literal
 from bids_app.errors import listed
 from bids_app.inputs.found import Listing, contents, generated_by, is_our_output, sidecar
 from bids_app.inputs.layouts import (
+    abcd,
     athena,
     cifti,
     cpac,
@@ -28,6 +29,7 @@ PIPELINE_SIGNATURES = {
     "giga_connectome": giga_connectome.SIGNATURE,
     "HALFpipe": halfpipe.SIGNATURE,
     "C-PAC": cpac.SIGNATURE,
+    "ABCD-BIDS": abcd.SIGNATURE,
     "Athena": athena.SIGNATURE,
 }
 EXTENSIONS = (".txt", ".csv", ".tsv", ".1d", ".mat", ".npy")
@@ -37,7 +39,7 @@ IGNORED_FOLDERS = re.compile(
 )
 IGNORED_STEMS = re.compile(
     r"(readme|licen[cs]e|changes|participants|demograph|ROI_OrderKey|ROI_CenterOfMass).*"
-    r"|(.*_)?(labels?|scans|sessions|dseg|events|motion|outliers|design|confounds|TRInfo)"
+    r"|(.*_)?(labels?|scans|sessions|dseg|events|motion(_mask)?|outliers|design|confounds|TRInfo)"
     rf"|(.*_)?phenotyp.*|.*desc-confounds.*|{halfpipe.COVARIANCE_STEM}",
     re.I,
 )
@@ -53,6 +55,7 @@ AFFIXES = re.compile(
 )
 ATLAS_SUFFIX = re.compile(r"(?:_rois|^timeseries)_([A-Za-z0-9]+)$")  # ABIDE and CNI name it so.
 SIDECARS = re.compile(r"_(timeseries|bold)\.json$")
+COMPANIONS = (SIDECARS, xcp_d.OUTLIERS, xcp_d.MOTION, cpac.DISPLACEMENT, cpac.PARAMETERS, abcd.MASK)
 NO_TASK = "unknown"  # Our own output has this where BIDS requires a task and there is none.
 
 GRID_ENTITIES = ("space", "res", "den")
@@ -105,7 +108,7 @@ def pipeline_of(file_name: str) -> str | None:
 
 def list_scans(root: Path, files: Sequence[Path], atlas: str | None) -> Listing:
     tables = [path for path in files if not cifti.ENDING.search(path.name)]
-    cifti_files = cifti.choose_series(files, atlas)
+    cifti_files = cifti.choose_series(abcd.without_raw_runs(files), atlas)
     if cifti_files and (cifti.is_dense_atlas(atlas) or not _extracted_from(cifti_files, tables)):
         return make_listing(root, "timeseries", cifti_files, candidates=cifti_files)
     candidates = [path for path in tables if not NETWORK_STEM.fullmatch(path.stem)]
@@ -188,6 +191,8 @@ def _parse_name(root: Path, path: Path) -> tuple[str, dict[str, str]]:
         return match["sub"], match.groupdict()
     name = AFFIXES.sub("", cifti.stem(path))
     if name.startswith("sub-"):
+        if cifti.ENDING.search(path.name):
+            name = re.sub(r"_(bold|timeseries)(?=_|$)", "", name)  # ABCD-BIDS has them midway.
         entities = parse_entities(name.replace(".", ""))
         # A word that is no entity belongs to the ID, as in sub-01_EC.
         only_entities = all("-" in part for part in name.split("_"))
@@ -202,13 +207,21 @@ def _parse_name(root: Path, path: Path) -> tuple[str, dict[str, str]]:
 
 
 def with_companions(scans: Sequence[Scan]) -> list[Scan]:
-    """Each table with its sidecars, and its run's motion and outliers."""
-    finder = CompanionFinder([SIDECARS, xcp_d.OUTLIERS, xcp_d.MOTION, cpac.MOTION])
+    """Each table with its sidecars, and the files that give its run's motion and censoring."""
+    finder = CompanionFinder(COMPANIONS)
     completed = []
     for scan in scans:
-        files = [*sidecar(scan.path), *scan.companions]
+        files = [*sidecar(scan.file), *scan.companions]
         if scan.path.name.startswith("sub-"):
-            files += finder.companions_of(scan.path)
+            files += filter(_is_wanted, finder.companions_of(scan.path))
             files += giga_connectome.personal_atlas(scan.path)
+            files += halfpipe.fmriprep_confounds(scan.path)
+            files += abcd.motion_files(scan.path)
         completed.append(replace(scan, companions=tuple(dict.fromkeys(files))))
     return completed
+
+
+def _is_wanted(companion: Path) -> bool:
+    if cpac.PARAMETERS.search(companion.name):
+        return companion.exists()  # Only --max-motion needs it, so DataLad need not have it.
+    return not cpac.SUMMARY.search(companion.name)
