@@ -5,7 +5,7 @@ from pathlib import Path
 from bids_app.errors import DataError, InvalidDataset
 from bids_app.inputs.found import contents, is_our_output, subfolders
 from bids_app.inputs.grid import read_grid
-from bids_app.inputs.layouts import cifti, dparsf, fmriprep, halfpipe, timeseries
+from bids_app.inputs.layouts import cifti, denoised, dparsf, fmriprep, halfpipe, timeseries
 from bids_app.inputs.options import Selection
 from bids_app.records.matrices import is_network
 from bids_app.records.scan import Scan
@@ -20,6 +20,9 @@ def detect_layout(root: Path, selection: Selection) -> str:
     pipelines = {timeseries.pipeline_of(name) for name in names}
     if is_our_output(root) or pipelines & {"C-PAC", "HALFpipe"}:
         return "timeseries"
+    has_denoised_images = any(map(denoised.IMAGE.search, names))
+    if has_denoised_images and not any(map(fmriprep.VOLUME_BOLD.search, names)):
+        return "timeseries"
     if fmriprep.recognises(root, selection):
         return "fmriprep"
     if dparsf.find_stages(root):
@@ -33,7 +36,8 @@ def detect_layout(root: Path, selection: Selection) -> str:
     if has_images and not has_tables:
         raise InvalidDataset(
             f"{root} holds BOLD images that fMRIPrep has not preprocessed. Run fMRIPrep or "
-            "DPARSF first, and give its output folder."
+            "DPARSF first, and give its output folder. If they are already denoised and in MNI "
+            "space, name them so: sub-01_task-rest_space-MNI152NLin6Asym_desc-denoised_bold.nii.gz."
         )
     return "timeseries"
 

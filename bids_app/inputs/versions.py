@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bids_app.errors import UsageError, listed
 from bids_app.inputs.found import generated_by
-from bids_app.inputs.layouts import xcp_d
+from bids_app.inputs.layouts import denoised, xcp_d
 from bids_app.inputs.layouts.timeseries import ACQUISITION_ENTITIES, GRID_ENTITIES, is_derivative
 from bids_app.inputs.names import bids_label
 from bids_app.records.scan import Scan
@@ -30,6 +30,9 @@ def one_version_per_run(
     # --denoise chooses by one entity only, and C-PAC's names may differ in `reg` and in `desc`.
     is_denoising_chosen = len(scans) < len(of_every_denoising)
     keys_of_options = ATLAS_KEYS if is_denoising_chosen else (*ATLAS_KEYS, *DENOISING_KEYS)
+    are_images = denoised.is_image(scans[0].path)
+    if are_images and _values(scans, "desc") == [denoised.UNSMOOTHED, denoised.SMOOTHED]:
+        scans = _called(scans, ["desc"], denoised.UNSMOOTHED)  # The listing has a notice of this.
     all_keys = dict.fromkeys(key for scan in scans for key, _ in scan.entities)
     processing_keys = [key for key in all_keys if key not in ACQUISITION_ENTITIES]
     for key in (*processing_keys, *GRID_ENTITIES):
@@ -38,7 +41,8 @@ def one_version_per_run(
         key: value for scan in scans for key, value in scan.entities if key in processing_keys
     }
     described_as_xcp_d = generated_by(root).lower().startswith("xcp")
-    if described_as_xcp_d or any(xcp_d.SIGNATURE.search(scan.path.name) for scan in scans):
+    named_as_xcp_d = any(xcp_d.SIGNATURE.search(scan.path.name) for scan in scans)
+    if described_as_xcp_d or named_as_xcp_d or are_images:
         scans = xcp_d.without_joined_runs(scans)
     return [_without_processing_entities(scan) for scan in scans], processing
 

@@ -20,6 +20,7 @@ class InputRecord(TypedDict, total=False):
     stage: str  # DPARSF's
     space: str
     pipeline: str  # as the dataset names it, with any version
+    data: str  # `denoised images`, if the format is timeseries but they were not tables
 
 
 class AtlasRecord(TypedDict, total=False):

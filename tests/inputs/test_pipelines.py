@@ -216,6 +216,27 @@ def test_dpabisurf(tmp_path):
     assert read_confounds(scan).table.framewise_displacement.mean() == pytest.approx(0.2)
 
 
+@pytest.mark.parametrize("n_runs", [1, 2])
+@pytest.mark.parametrize(("mask", "atlas"), [("aal", "AAL116"), ("Schaefer100_Tian16", None)])
+def test_dpabisurf_with_volume_regions_alone(tmp_path, n_runs, mask, atlas):
+    """Only the left hemisphere's key gives the joined key a header."""
+    folder, values = tmp_path / "Results/ROISignals_SurfLHSurfRHVolu_FunSurfWCF", noise(30, 116)
+    write(folder / "ROISignals_sub-1.txt", as_text(values))
+    key = [(n, n, f"/data/Masks_MNIFunSpace/FCROI_1_sub-1_{mask}.nii") for n in range(1, 117)]
+    write(folder / "ROI_OrderKey.tsv", as_text(key * n_runs))
+    series = read_series(find(tmp_path).scans[0])
+    np.testing.assert_array_equal(series.values, values)
+    assert series.atlas == atlas
+
+
+def test_dpabisurf_with_seeds_on_the_right_and_in_the_volume(tmp_path):
+    folder = tmp_path / "Results/ROISignals_SurfLHSurfRHVolu_FunSurfWCF"
+    write(folder / "ROISignals_sub-1.txt", as_text(VALUES[:, :3]))
+    key = [(1, "/data/rh.gii"), (1, "/data/a.nii"), (2, "/data/b.nii")]
+    write(folder / "ROI_OrderKey.tsv", as_text([(1, "/data/earlier.nii"), *key]))
+    assert read_series(find(tmp_path).scans[0]).names == ("rh.gii", "a", "b")
+
+
 def copies(root, size):
     """Each column's mean is its label. The second person lacks label 9, and the third the last."""
     folder = root / "Results/ROISignals_FunImgARCWF"

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from nibabel.cifti2 import BrainModelAxis, Cifti2Image, ParcelsAxis, SeriesAxis
 
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.labels import read_folder_labels
@@ -92,3 +93,15 @@ def files(tmp_path, *names):
 
 def targets(labels, by="participant_id"):
     return dict(zip(labels.table[by], labels.table.target, strict=True))
+
+
+def save_parcels(path, values, step=None, names=None):
+    """A CIFTI series with this step in seconds or, without one, a CIFTI network."""
+    size = values.shape[1]
+    places = [BrainModelAxis.from_surface([vertex], size, "CortexLeft") for vertex in range(size)]
+    parcels = ParcelsAxis.from_brain_models([(f"P{n}", place) for n, place in enumerate(places)])
+    rows = SeriesAxis(0, step, len(values)) if step else parcels
+    if names:
+        rows = ParcelsAxis.from_brain_models(list(zip(names, places, strict=True)))
+    Cifti2Image(values, (rows, parcels)).to_filename(write(path))
+    return path

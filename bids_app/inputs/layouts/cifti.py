@@ -1,15 +1,23 @@
-"""CIFTI series outside fMRIPrep, dense or parcellated. Like tables, they are taken as denoised."""
+"""CIFTI series outside fMRIPrep, and CIFTI networks. Like tables, they are taken as denoised."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 ENDING = re.compile(r"(_bold)?\.([dp])tseries\.nii$", re.I)
+NETWORK_ENDING = re.compile(r"(_boldmap|_connectivity)?\.pconn\.nii$", re.I)
+
+
+def is_network(path: Path) -> bool:
+    return NETWORK_ENDING.search(path.name) is not None
 
 
 def stem(path: Path) -> str:
-    """A file's name without its extension. A CIFTI file loses both extensions, and `_bold`."""
-    return ENDING.sub("", path.name) if ENDING.search(path.name) else path.stem
+    """A file's name without its extension. A CIFTI file loses both extensions, and its suffix."""
+    for ending in (ENDING, NETWORK_ENDING):
+        if ending.search(path.name):
+            return ending.sub("", path.name)
+    return path.stem
 
 
 def is_dense_atlas(atlas: str | None) -> bool:

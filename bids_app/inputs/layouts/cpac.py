@@ -117,7 +117,8 @@ def read_censoring(scan: Scan, motion: Confounds | None, fd_thresh: float) -> Ce
             "Copy the file from C-PAC again."
         ) from error
     # `SpikeRegression` removes the volumes over the limit, and regresses their neighbours out.
-    return Censoring(motion.path, censored, removed=over_limit)
+    notice = "The volumes that C-PAC's settings censor are left out."
+    return Censoring(motion.path, censored, removed=over_limit, notices=(notice,))
 
 
 def _censoring_rule(scan: Scan) -> Any:

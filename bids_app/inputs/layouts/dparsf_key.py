@@ -42,16 +42,21 @@ def order_key(scan: Scan) -> Path | None:
 
 
 def read_key(path: Path) -> Parcels:
+    rows = dpabisurf.read_key_rows(path) if path.name == dpabisurf.ORDER_KEY else _read_rows(path)
+    parcels = []
+    for definition, mask_rows in groupby(rows, key=lambda row: row.mask):
+        mask_labels = tuple(row.label.removesuffix(".0") for row in mask_rows)
+        parcels.append((_mask_name(definition, _person_of(path)), mask_labels))
+    return tuple(parcels)
+
+
+def _read_rows(path: Path) -> list[dpabisurf.KeyRow]:
     table = read_table(path, expect=("Order", "ROI Definition"))
     definitions = table.columns[table.require("ROI Definition")]
     label_column = table.find("Label in Mask")
     labels = table.columns[label_column] if label_column else [""] * len(table)
-    rows = dpabisurf.last_section(table.columns[table.require("Order")])
-    parcels = []
-    for definition, mask_rows in groupby(rows, key=lambda row: definitions[row]):
-        mask_labels = tuple(labels[row].removesuffix(".0") for row in mask_rows)
-        parcels.append((_mask_name(definition, _person_of(path)), mask_labels))
-    return tuple(parcels)
+    rows = zip(table.columns[table.require("Order")], labels, definitions, strict=True)
+    return [dpabisurf.KeyRow(label, mask) for order, label, mask in rows if order[:1].isdigit()]
 
 
 def _person_of(key: Path) -> str:

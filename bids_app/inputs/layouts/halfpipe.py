@@ -64,14 +64,21 @@ def read_censoring(scan: Scan, confounds: Confounds | None, fd_thresh: float) ->
             raise unknown_censoring(scan.path, cause)
         return None
     table = confounds.table
-    design = table[list(filter(regressors.fullmatch, table.columns))].fillna(0).to_numpy() != 0
+    regressed = [name for name in table.columns if regressors.fullmatch(name)]
+    design = table[regressed].fillna(0).to_numpy() != 0
     spikes = design[:, design.sum(axis=0) == 1].any(axis=1)
     stated = metadata.get("DummyScans")
     n_dummies = stated if isinstance(stated, int) else 0
     dummies = np.arange(len(table)) < n_dummies
     if not (spikes.any() or n_dummies):
         return None
-    return Censoring(confounds.path, spikes | dummies, removed=dummies, dummy_scans=n_dummies)
+    return Censoring(
+        confounds.path,
+        spikes | dummies,
+        removed=dummies,
+        dummy_scans=n_dummies,
+        notices=("The volumes that HALFpipe scrubbed are left out.",) if spikes.any() else (),
+    )
 
 
 def _regressor_names(metadata: Mapping[str, object], sidecar: Path) -> re.Pattern[str]:

@@ -14,6 +14,7 @@ from bids_app.inputs.layouts import (
     athena,
     cifti,
     cpac,
+    denoised,
     dparsf_key,
     giga_connectome,
     halfpipe,
@@ -45,7 +46,7 @@ IGNORED_STEMS = re.compile(
 )
 BIDS_SERIES_STEM = re.compile(r"sub-.*_timeseries")
 NETWORK_STEM = re.compile(
-    r"ROICorrelation_.*|.*_(relmat|conmat|connectome)"
+    r"ROICorrelation_.*|.*_(relmat|conmat|connectome)|.*\.(?i:pconn)"
     rf"|{halfpipe.NETWORK_STEM}|{cpac.NETWORK_STEM}"
 )
 # What pipelines put before or after the ID in a file's name.
@@ -66,7 +67,7 @@ PERSON_ENTITIES = ("sub", "ses", "task", "site", "group", "dx", "cond", "conditi
 
 
 def find_tables(root: Path, ignore: Collection[Path]) -> list[Path]:
-    """Every table below `root` that may be a scan. Our own output within it is skipped."""
+    """Every file below `root` that may be a scan. Our own output within it is skipped."""
     ignored_paths = {os.path.realpath(path) for path in ignore}
     ignored_names = {path.name for path in ignore}
     visited = set()  # A link may lead back to a folder above it.
@@ -95,7 +96,8 @@ def find_tables(root: Path, ignore: Collection[Path]) -> list[Path]:
 
 
 def _may_be_scan(path: Path) -> bool:
-    readable = path.suffix.lower() in EXTENSIONS or cifti.ENDING.search(path.name)
+    is_cifti = cifti.ENDING.search(path.name) or cifti.is_network(path)
+    readable = path.suffix.lower() in EXTENSIONS or is_cifti or denoised.is_image(path)
     return bool(readable) and not IGNORED_STEMS.fullmatch(path.stem)
 
 
@@ -107,6 +109,10 @@ def pipeline_of(file_name: str) -> str | None:
 
 
 def list_scans(root: Path, files: Sequence[Path], atlas: str | None) -> Listing:
+    images = list(filter(denoised.is_image, files))
+    files = [path for path in files if not denoised.is_image(path)]
+    if images and _images_serve_better(images, files, atlas):
+        return _list_images(root, images, files)
     tables = [path for path in files if not cifti.ENDING.search(path.name)]
     cifti_files = cifti.choose_series(abcd.without_raw_runs(files), atlas)
     if cifti_files and (cifti.is_dense_atlas(atlas) or not _extracted_from(cifti_files, tables)):
@@ -117,8 +123,41 @@ def list_scans(root: Path, files: Sequence[Path], atlas: str | None) -> Listing:
     if not bids_series and any(pipeline_of(path.name) for path in networks):
         # A known pipeline saved only networks, so the other tables beside them are not series.
         return Listing("timeseries")
+    cifti_networks = list(filter(cifti.is_network, networks))
+    if cifti_networks and not _extracted_from(cifti_networks, candidates):
+        return Listing("timeseries")
     series = bids_series or athena.choose_series(candidates) or candidates
     return make_listing(root, "timeseries", series, candidates)
+
+
+def _images_serve_better(images: Sequence[Path], others: Sequence[Path], atlas: str | None) -> bool:
+    """Denoised images are read if they are alone, or if --atlas is none of the tables' atlases."""
+    tables = [path for path in others if is_derivative(path) or cifti.ENDING.search(path.name)]
+    if not tables:
+        return True
+    if not atlas or cifti.is_dense_atlas(atlas):
+        return False
+    names = [parse_entities(path.name) for path in tables]
+    carried = {bids_label(name.get("atlas") or name.get("seg", "")).lower() for name in names}
+    typed = bids_label(atlas.removeprefix("seg-"), "atlas").lower()
+    # Where the tables name no atlas, --atlas may be saying which they have.
+    if not any(carried) or {typed, typed.rstrip("0123456789")} & carried:
+        return False
+    return any(denoised.is_in_mni_space(path) and path.exists() for path in images)
+
+
+def _list_images(root: Path, images: Sequence[Path], others: Sequence[Path]) -> Listing:
+    usable = denoised.in_mni_space(root, images)
+    listing = make_listing(root, "timeseries", usable, candidates=usable)
+    listing.notices += denoised.notices(images)
+    if any(map(is_derivative, others)):
+        listing.notices.append(
+            "No table here carries the name of --atlas, so the denoised images are read."
+        )
+    if pipeline := generated_by(root):
+        listing.about["pipeline"] = pipeline
+    listing.about["data"] = denoised.ABOUT
+    return listing
 
 
 def _extracted_from(cifti_files: Sequence[Path], tables: Sequence[Path]) -> bool:
@@ -132,6 +171,10 @@ def make_listing(
 ) -> Listing:
     """A listing of `files`, with a notice of other `candidates` whose participants it lacks."""
     listing = Listing(layout)
+    if layout == "matrices":
+        files = [path for path in files if not denoised.is_image(path)]
+        # XCP-D saves each CIFTI network as text too.
+        files = [path for path in files if not cifti.is_network(path)] or files
     matlab_stems = {path.with_suffix("") for path in files if path.suffix == ".mat"}
     for path in files:
         is_text_copy = path.suffix == ".txt" and path.with_suffix("") in matlab_stems
@@ -156,7 +199,8 @@ def make_listing(
 
 
 def is_derivative(path: Path) -> bool:
-    return path.name.startswith("sub-") and AFFIXES.search(cifti.stem(path)) is not None
+    has_suffix = AFFIXES.search(cifti.stem(path)) or cifti.is_network(path)
+    return path.name.startswith("sub-") and bool(has_suffix or denoised.is_image(path))
 
 
 def _scan_from_name(root: Path, path: Path, layout: str) -> Scan:
@@ -182,6 +226,8 @@ def _scan_from_name(root: Path, path: Path, layout: str) -> Scan:
         layout=layout,
         name=scan_id,
     )
+    if denoised.is_image(path) and denoised.is_in_mni_space(path):
+        return replace(scan, kind="image", mask=denoised.brain_mask(path))
     return replace(scan, kind="image") if scan.is_dense else scan
 
 
@@ -189,9 +235,10 @@ def _parse_name(root: Path, path: Path) -> tuple[str, dict[str, str]]:
     """The ID as the file or its folder spells it, and the entities that they give."""
     if match := athena.SIGNATURE.match(path.name):
         return match["sub"], match.groupdict()
-    name = AFFIXES.sub("", cifti.stem(path))
+    stem = denoised.ENDING.sub("", path.name) if denoised.is_image(path) else cifti.stem(path)
+    name = AFFIXES.sub("", stem)
     if name.startswith("sub-"):
-        if cifti.ENDING.search(path.name):
+        if path.suffix == ".nii":
             name = re.sub(r"_(bold|timeseries)(?=_|$)", "", name)  # ABCD-BIDS has them midway.
         entities = parse_entities(name.replace(".", ""))
         # A word that is no entity belongs to the ID, as in sub-01_EC.

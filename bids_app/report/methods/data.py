@@ -37,7 +37,8 @@ def _input(about: Provenance, cite: Bibliography) -> Iterator[str]:
     elif layout == "timeseries":
         origin = f" from {source['pipeline']}" if "pipeline" in source else ""
         cleaned = "" if about.get("signal", {}).get("confounds") else " denoised"
-        yield f"The input consisted of{cleaned} regional time series{origin}."
+        data = source.get("data") or f"{cleaned} regional time series".strip()
+        yield f"The input consisted of {data}{origin}."
     elif layout == "matrices":
         yield "The input consisted of precomputed connectivity matrices."
     atlases = [
