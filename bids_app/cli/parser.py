@@ -9,7 +9,7 @@ from bids_app.atlases.catalogue import ATLASES, DEFAULT_ATLAS, DEFAULT_CIFTI_ATL
 from bids_app.cli import values
 from bids_app.errors import UnknownLevel, UsageError, unknown
 from bids_app.evaluation import catalogue
-from bids_app.inputs.options import LAYOUTS, ROWS
+from bids_app.inputs.options import INPUT_FORMATS, ROWS
 from bids_app.networks.catalogue import METHODS
 from bids_app.signals.options import PRESETS
 from bids_app.workflows.settings import DEFAULTS, LEVELS, as_typed
@@ -118,7 +118,10 @@ def build_parser() -> Parser:
         allow_abbrev=False,
     )
     for name, text in (
-        ("input_dir", "fMRIPrep's or DPARSF's output, or a folder of series or networks"),
+        (
+            "input_dir",
+            "a pipeline's output, a folder of series or networks, or one file of networks",
+        ),
         ("output_dir", "where results go, as BIDS derivatives"),
     ):
         parser.add_argument(name, metavar=name.upper(), type=values.path, help=text)
@@ -152,7 +155,12 @@ def _selection(parser: Parser) -> None:
     add.many("--task-id", "LABEL", "only these tasks")
     add.one("--space", "SPACE", "fMRIPrep's output space, such as MNI152NLin6Asym:res-2 or fsLR")
     add.one("--bids-filter-file", "FILE", "JSON of BIDS entities to keep", type=values.path)
-    add.choice("--input-format", LAYOUTS, "the layout (by default, detected)")
+    add.choice(
+        "--input-format",
+        INPUT_FORMATS,
+        "the layout (by default, detected), or the order in which a table of edges runs "
+        "through the upper triangle",
+    )
     add.one("--stage", "FOLDER", "DPARSF's stage, such as FunImgARWSDCF (default: the furthest)")
     add.one("--roi-columns", "RANGES", "only these columns of each series table, such as 1-116")
     add.choice("--rows", ROWS, "what each row of a series table holds (by default, worked out)")

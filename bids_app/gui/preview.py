@@ -20,9 +20,10 @@ from bids_app.gui.groups import Level
 from bids_app.gui.problems import Problem, problem_from
 from bids_app.gui.reach import check_paths, search_within, table_within
 from bids_app.inputs import label_source
-from bids_app.inputs.found import Found
+from bids_app.inputs.found import Found, folder_of
 from bids_app.inputs.join import id_columns, join
 from bids_app.inputs.labels import FolderSource, read_folder_labels
+from bids_app.inputs.listing import read_labels_file
 from bids_app.labels.classes import name_classes, spellings
 from bids_app.labels.columns import mostly_numbers
 from bids_app.labels.model_classes import classes_by_value
@@ -165,9 +166,9 @@ class Look:
 
     def _read_table(self) -> None:
         seen, settings = self._seen, self._form(OF_TABLE).settings()
-        seen.own_table = label_source.locate(settings.input_dir, LabelOptions())
+        seen.own_table = label_source.locate(folder_of(settings.input_dir), LabelOptions())
         seen.table_path = table_within(settings.input_dir, settings.labels, self._folders)
-        source = seen.table_path and label_source.read_source(seen.table_path, settings.labels)
+        source = read_labels_file(settings.input_dir, settings.labels)
         if isinstance(source, Table):
             seen.cells = source.columns
         elif source:
@@ -179,7 +180,7 @@ class Look:
         seen.found = found = search_within(self._source(settings), options, self._folders)
         source = FolderSource(found, options)
         if seen.table_path and seen.cells:
-            table = label_source.read_source(seen.table_path, options)
+            table = found.labels or read_labels_file(settings.input_dir, options)
             assert isinstance(table, Table)
             joined = join(table, id_columns(table, options, found.layout), found.everything)
             seen.id_column = joined.column if joined else None
@@ -236,7 +237,7 @@ class Look:
     def _find_offers(self) -> None:
         seen, folders = self._seen, self._folders
         settings = self._form(OF_SCANS).settings()
-        seen.tables_nearby = offers.tables_near(settings.input_dir, seen.found, folders)
+        seen.tables_nearby = offers.tables_near(folder_of(settings.input_dir), seen.found, folders)
         if not seen.found or seen.found.processing:
             seen.versions = offers.versions_of(settings.source, settings.labels, folders)
         if not seen.versions:

@@ -7,7 +7,7 @@ from bids_app.gui.fields import FIELDS
 from bids_app.gui.folders import UNSEARCHED, Folders, Outside
 from bids_app.gui.form import Form
 from bids_app.inputs import label_source
-from bids_app.inputs.found import Found
+from bids_app.inputs.found import Found, folder_of
 from bids_app.labels.options import LabelOptions
 from bids_app.workflows.inheritance import inherit
 from bids_app.workflows.settings import Source
@@ -40,7 +40,7 @@ def check_run(form: Form, folders: Folders) -> None:
 
 def table_within(scans: Path, options: LabelOptions, folders: Folders) -> Path | None:
     """One that was not named may lie above the scans, or wherever their description says."""
-    if path := label_source.locate(scans, options):
+    if path := label_source.locate(folder_of(scans), options):
         folders.check_whole(path)
         for sessions in path.parent.glob("sub-*/*_sessions.tsv"):
             folders.inside(sessions)

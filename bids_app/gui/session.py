@@ -77,6 +77,8 @@ class Session:
         scans = Path(self.choices.one("input_dir"))
         apart = [root for root in self.folders.roots if not root.is_relative_to(scans)]
         home = self.folders.writable([scans.parent, *apart])
+        if scans.is_file():
+            return str(home / f"{scans.stem}-results")
         if home.is_relative_to(scans):
             return str(scans / "derivatives" / "fbnclass")
         return str(home / f"{scans.name}-results")

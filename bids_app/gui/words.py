@@ -6,7 +6,8 @@ from bids_app.evaluation.matching import IN_WORDS
 WORDING = {
     "input_dir": (
         "Folder of scans",
-        "The output of fMRIPrep or DPARSF, or a folder with a table of time series for each scan.",
+        "The output of fMRIPrep or DPARSF, a folder with a table for each scan, or one file "
+        "with everyone's networks.",
     ),
     "output_dir": ("Results folder", "Each analysis gets a folder of its own inside it."),
     "atlas": (
@@ -101,6 +102,9 @@ LAYOUTS = {
     "timeseries": "Time series",
     "matrices": "Networks",
 }
+
+# In place of a folder of scans, a file of these kinds may be chosen.
+COHORT_SUFFIXES = (".mat", ".npy", ".csv", ".tsv", ".txt")
 
 # The command calls these stages otherwise.
 STAGES = {"Region series": "Extracting each region's time series"}

@@ -6,22 +6,21 @@ from pathlib import Path
 
 from bids_app.errors import (
     DataError,
-    InvalidDataset,
     NoInput,
     NothingSelected,
     UsageError,
-    UserError,
     listed,
     unknown,
 )
-from bids_app.formats.tables import DANGLING, Table
-from bids_app.inputs import label_source
+from bids_app.formats.tables import DANGLING
+from bids_app.inputs.cohort_scans import list_cohort_file
 from bids_app.inputs.detect import detect_layout, holds_network
-from bids_app.inputs.found import BareColumn, Found, Listing, Unusable, contents
-from bids_app.inputs.layouts import cifti, dparsf, fmriprep, matrices, timeseries
-from bids_app.inputs.named_files import NamedFiles, drop_spare_labels, named_files
+from bids_app.inputs.found import Found, Listing, Unusable
+from bids_app.inputs.layouts import cifti, dparsf, fmriprep, timeseries
+from bids_app.inputs.listing import labels_and_named_files, list_tables, read_labels_file
+from bids_app.inputs.named_files import NamedFiles
 from bids_app.inputs.names import bids_label
-from bids_app.inputs.options import LAYOUTS, Selection
+from bids_app.inputs.options import EDGE_FORMATS, INPUT_FORMATS, Selection
 from bids_app.inputs.participants import assign_participants, check_distinct
 from bids_app.inputs.samples import split_by_label
 from bids_app.inputs.selection import pick_participants, select
@@ -45,18 +44,20 @@ def find_scans(
 ) -> Found:
     """Find the selected scans. Files and folders in `ignore` are never taken for input.
 
+    `root` is a folder, or one file that holds a whole cohort.
     `atlas` is the value of --atlas and `n_regions` is its size. Where tables were extracted with
     several atlases, they choose among them. `denoising` likewise chooses among denoisings.
     """
-    if not root.is_dir():
-        problem = "is a file, not a folder" if root.exists() else "does not exist"
-        raise NoInput(f"The input folder {root} {problem}. Check the path.", option="input_dir")
-    if selection.input_format not in (None, *LAYOUTS):
-        raise unknown("--input-format", str(selection.input_format), LAYOUTS)
+    if not root.exists():
+        raise NoInput(f"The input {root} does not exist. Check the path.", option="input_dir")
+    if selection.input_format not in (None, *INPUT_FORMATS):
+        raise unknown("--input-format", str(selection.input_format), INPUT_FORMATS)
     ignore = tuple(ignore)
-    labels_path = label_source.locate(root, labels)
-    source, named = _read_labels(root, labels_path, labels, ignore)
-    if named:
+    cohort_file = root if root.is_file() else None
+    source, named = labels_and_named_files(root, labels, ignore)
+    if cohort_file or selection.input_format in EDGE_FORMATS:
+        layout = "matrices"
+    elif named:
         layout, selection = _layout_of_named(root, named, selection)
     else:
         layout = selection.input_format or detect_layout(root, selection)
@@ -66,16 +67,16 @@ def find_scans(
         scans, notices = split_by_label(root, found.scans, found.everything, labels, source)
         return replace(found, scans=tuple(scans), notices=(*found.notices, *notices))
 
-    if layout == "dparsf":
+    source = source or read_labels_file(root, labels)
+    if cohort_file:
+        root = cohort_file.parent
+        listing, source = list_cohort_file(cohort_file, selection.input_format, source, labels)
+    elif layout == "dparsf":
         listing = dparsf.list_scans(root, selection.stage)
-    elif named:
+    elif named and selection.input_format not in EDGE_FORMATS:
         listing = named.listing(root, selection.input_format)
     else:
-        not_scans = (*ignore, labels_path) if labels_path else ignore
-        listing = _list_tables(root, selection.input_format, not_scans, atlas)
-        drop_spare_labels(listing, labels)
-    if labels_path and source is None:
-        source = label_source.read_source(labels_path, labels)
+        listing, source = list_tables(root, selection.input_format, ignore, atlas, source, labels)
     assigned = assign_participants(listing.scans, source, labels)
     participants = _requested_participants(assigned, selection)
 
@@ -107,18 +108,6 @@ def find_scans(
     # Nothing tells whether an absent file would have been selected.
     absent = named.absent if named and len(scans) == len(listing.scans) else ()
     return replace(found, absent=tuple(absent), labels=source, processing=processing)
-
-
-def _read_labels(
-    root: Path, path: Path | None, options: LabelOptions, ignore: Sequence[Path]
-) -> tuple[Table | BareColumn | None, NamedFiles | None]:
-    """The labels, and the files that they name. Some levels need none, so a fault can wait."""
-    try:
-        source = label_source.read_source(path, options) if path else None
-        named = named_files(root, source, options, ignore) if isinstance(source, Table) else None
-    except UserError:
-        return None, None
-    return source, named
 
 
 def _layout_of_named(root: Path, named: NamedFiles, selection: Selection) -> tuple[str, Selection]:
@@ -157,26 +146,6 @@ def _find_fmriprep_scans(root: Path, selection: Selection, atlas: str | None) ->
         selection = replace(selection, space=fmriprep.CIFTI_SPACE)
     listing, placeholders = fmriprep.list_scans(root, selection)
     return _sort_out_unusable(root, listing, listing.scans, listing.scans + placeholders)
-
-
-def _list_tables(
-    root: Path, input_format: str | None, ignore: Sequence[Path], atlas: str | None
-) -> Listing:
-    """The tables of series, or else those of networks, as far as `input_format` allows."""
-    tables = timeseries.find_tables(root, ignore)
-    if input_format != "matrices":
-        listing = timeseries.list_scans(root, tables, atlas)
-        if listing.scans:
-            return listing
-    if input_format != "timeseries":
-        listing = matrices.list_scans(root, tables)
-        if listing.scans:
-            return listing
-    wanted = "networks" if input_format == "matrices" else "region series"
-    raise InvalidDataset(
-        f"{root} holds no scans: no fMRIPrep or DPARSF output, and no tables of {wanted} "
-        f"({', '.join(timeseries.EXTENSIONS)}). It holds: {listed(contents(root)) or 'nothing'}."
-    )
 
 
 def _requested_participants(scans: Sequence[Scan], selection: Selection) -> set[str]:

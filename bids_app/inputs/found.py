@@ -71,6 +71,11 @@ def contents(folder: Path) -> dict[str, os.DirEntry[str]]:
     return {entry.name: entry for entry in sorted(visible, key=lambda entry: entry.name)}
 
 
+def folder_of(input_path: Path) -> Path:
+    """The input may be one file that holds a whole cohort."""
+    return input_path.parent if input_path.is_file() else input_path
+
+
 def subfolders(folder: Path, prefix: str = "") -> list[Path]:
     entries = contents(folder).items()
     return [folder / name for name, entry in entries if name.startswith(prefix) and entry.is_dir()]

@@ -16,6 +16,7 @@ NON_NUMERIC_CLASSES = ("char", "cell", "struct")
 DPARSF_VARIABLES = ("ROISignals", "ROICorrelation", "ROICorrelation_FisherZ")
 # The share of an index's steps that must be regular. It starts again where runs were joined.
 REGULAR_SHARE = 0.9
+IF_COHORT = "If it holds a whole cohort's networks, give the file itself as INPUT_DIR."
 
 
 def read_grid(path: Path) -> Grid:
@@ -31,7 +32,7 @@ def read_grid(path: Path) -> Grid:
         if not _is_table_shape(values.shape) or values.dtype.kind not in "fiu":
             raise DataError(
                 f"{path} holds {values.dtype} values of shape {values.shape}, not a table of "
-                "numbers. Save one two-dimensional array for each scan."
+                f"numbers. Save one two-dimensional array for each scan. {IF_COHORT}"
             )
         check_shape(path, *values.shape)
         return _drop_index_columns(Grid(np.array(values, dtype=float, order="C")))
@@ -75,7 +76,7 @@ def _choose_variable(path: Path, shapes: dict[str, tuple[int, ...]]) -> str:
         variables = listed(f"{name} {tuple(shape)}" for name, shape in shapes.items()) or "none"
         raise DataError(
             f"{path} must hold one two-dimensional array, or one called ROISignals. "
-            f"Its variables are: {variables}."
+            f"Its variables are: {variables}. {IF_COHORT}"
         )
     chosen = (preferred or tables)[0]
     # A small compressed file may hold a huge array.

@@ -63,6 +63,9 @@ def id_columns(table: Table, options: LabelOptions, layout: str) -> list[str]:
 
 def join(table: Table, columns: Sequence[str], scans: Sequence[Scan]) -> Join | None:
     """The join on the first of these columns that matches any scan."""
+    in_order = {scan.path: [scan.label_row] for scan in scans if scan.label_row is not None}
+    if in_order and columns:
+        return Join(table, columns[0], in_order, [], find_entity_columns(table).get("ses"))
     for column in columns:
         notices: list[str] = []
         by_file = match_files(table.columns[column], _files_of(scans))

@@ -4,6 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LAYOUTS = ("fmriprep", "dparsf", "timeseries", "matrices")
+# A table of edges, by the order in which it runs through each network's upper triangle.
+EDGE_FORMATS = (
+    *("edges-by-row", "edges-by-column"),
+    *("edges-by-row-with-diagonal", "edges-by-column-with-diagonal"),
+)
+INPUT_FORMATS = (*LAYOUTS, *EDGE_FORMATS)
 ROWS = ("volumes", "regions")
 
 

@@ -38,10 +38,10 @@ def with_table_format(
     parcels = dparsf_key.cohort_parcels(cohort, listing.notices)
     if not columns:
         _check_one_atlas(first, parcels)
-        if not parcels and _is_rest_meta_mdd(cohort):
+        if not (parcels or first.part) and _is_rest_meta_mdd(cohort):
             columns = _rest_meta_mdd_columns(atlas, n_regions, listing.notices)
 
-    transposed = selection.rows == "regions"
+    transposed = first.transposed or selection.rows == "regions"
     # Every known pipeline writes a volume in each row.
     from_pipeline = bool(listing.about or parcels) or _named_by_pipeline(first)
     if first.kind == "series" and not selection.rows and not from_pipeline:

@@ -9,4 +9,5 @@ MAX_CANDIDATES = 2_000  # grid points x step choices, for one method
 MAX_PERMUTATIONS = 100_000
 MAX_REPEATS = 1_000
 MAX_CLASSES = 20
+MAX_COHORT_BYTES = 8 * 2**30  # of a .mat file with everyone's networks, which is read whole
 MAX_TABLE_BYTES = 500 * 2**20

@@ -27,9 +27,11 @@ class Scan:
     layout: str = ""  # as in --input-format
     name: str = ""  # the ID as the file or its folder spells it, whoever the labels say it is
     columns: tuple[int, ...] = ()  # of a table, counted from 0; empty: all of them
-    transposed: bool = False  # its table has a region in each row
+    transposed: bool = False  # its table has a region in each row, or its stack has people last
     parcels: Parcels = field(default=(), hash=False)  # the cohort's, where keys list the columns
     part: str = ""  # which of its file's scans it is; empty if the file holds no other
+    edge_order: str = ""  # of a row of edges, if --input-format gives it
+    label_row: int | None = None  # its row of the labels, where only their order can tell
 
     def for_part(self, part: str) -> Self:
         """One of several scans in this file, such as a person or a condition.
@@ -58,7 +60,7 @@ class Scan:
     def reading(self) -> tuple[object, ...]:
         """All that shapes this scan's result besides the content of its files."""
         reading = self.kind, sorted(self.done), self.columns, self.transposed, self.parcels
-        return (*reading, self.part) if self.part else reading
+        return (*reading, self.part, self.edge_order) if self.part else reading
 
     @property
     def keys(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from bids_app.evaluation.model import Model
 from bids_app.evaluation.models.training_data import REUSED_COLUMNS, shareable
 from bids_app.evaluation.prediction.new_data import needs_site
 from bids_app.formats.tables import Table
-from bids_app.inputs import label_source
+from bids_app.inputs.listing import read_labels_file
 from bids_app.outputs.files import plain
 from bids_app.outputs.model import TrainingRecord
 from bids_app.workflows import model_checks
@@ -120,8 +120,11 @@ class Training:
         trained = self.record["options"]
         named = {name: trained[name] for name in REUSED_COLUMNS if trained.get(name)}
         is_needed = named or trained.get("subgroups")
-        path = label_source.locate(settings.input_dir, settings.labels) if is_needed else None
-        table = label_source.read_source(path, settings.adopting(named).labels) if path else None
+        table = (
+            read_labels_file(settings.input_dir, settings.adopting(named).labels)
+            if is_needed
+            else None
+        )
         return table if isinstance(table, Table) else None
 
     def _select_alike(self, settings: Settings) -> Settings:

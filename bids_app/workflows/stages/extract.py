@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 
 from bids_app.errors import UsageError, counted
+from bids_app.inputs.stack import forget_file
 from bids_app.outputs.dataset import describe_atlas, describe_dataset
 from bids_app.parallel import release_memory, run_tasks
 from bids_app.parallel.progress import progress
@@ -41,6 +42,7 @@ def extract(plans: Sequence[Plan], *, save: bool = True, copy: bool = True) -> l
     outcomes = []
     for plans_of_same_scans in grouped(plans, lambda plan: plan.inventory):
         outcomes += _extract_scans(plans_of_same_scans, to_save)
+    forget_file()
     release_memory()  # the input tables are no longer needed
     n_reused = sum(isinstance(outcome, Extracted) and outcome.reused for outcome in outcomes[0])
     if n_reused:
