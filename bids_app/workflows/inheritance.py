@@ -11,6 +11,7 @@ from typing import cast
 from bids_app.atlases.catalogue import DEFAULT_ATLAS
 from bids_app.errors import UsageError, UserError
 from bids_app.evaluation.parts import as_tuple
+from bids_app.inputs.layouts import denoised
 from bids_app.inputs.options import Selection
 from bids_app.outputs.files import json_bytes, plain, read_json, write
 from bids_app.outputs.names import Names, short_hash
@@ -40,7 +41,9 @@ def recording_options(settings: Settings, plan: Plan) -> Iterator[None]:
     """
     names = plan.recipe.names
     options = {name: settings.options()[name] for name in _HERITABLE}
-    if plan.from_images and options["atlas"] == DEFAULT_ATLAS:
+    # Beside a pipeline's tables, it is --atlas that chooses its denoised images.
+    atlas_chose_input = plan.inventory.found.about.get("data") == denoised.ABOUT
+    if plan.from_images and not atlas_chose_input and options["atlas"] == DEFAULT_ATLAS:
         options["atlas"] = None
     selection = replace(settings.selection, participants=Selection.participants, input_format=None)
     key = short_hash([settings.input_dir, vars(selection)])

@@ -290,6 +290,13 @@ def test_abcd_motion_is_measured_within_each_run(tmp_path):
     assert scan.name == "X1" and "understates" not in log
 
 
+def test_abcd_motion_columns_are_found_by_name(tmp_path):
+    abcd(tmp_path)
+    rows = [("RotX", "RotY", "RotZ", "X", "Y", "Z"), [0.0] * 6, [0, 0, 0, 0.5, 0, 0]]
+    write(tmp_path / f"{ABCD_TASK}_run-1_motion.tsv", as_text(rows))
+    assert read_confounds(find(tmp_path).scans[0]).table.framewise_displacement[1] == 0.5
+
+
 def test_abcd_without_a_usable_mask(tmp_path):
     root = tmp_path / "in"
     mask = abcd(root)

@@ -82,6 +82,14 @@ def test_tables_are_read_unless_the_atlas_is_none_of_theirs(tmp_path):
     assert read(tmp_path, atlas="AAL116") == [f"{RUN}_timeseries.tsv"]
 
 
+def test_the_group_level_inherits_the_choice_of_images(tmp_path):
+    root, output, grid = tmp_path / "in", tmp_path / "out", mni_grid(8)
+    write(root / TABLE, as_text(noise()))
+    paint(noise(70, 116), load_atlas("AAL116").weights(grid), grid).to_filename(root / IMAGE)
+    fbnclass(root, output, "participant", "--no-reports", "--atlas", "AAL116")
+    assert "denoised images" in fbnclass(root, output, "group", expect=66).log
+
+
 def test_joined_runs_count_once_and_other_variants_must_be_chosen(tmp_path):
     apart = [IMAGE.replace("rest", f"rest_run-{run}") for run in (1, 2)]
     assert read(touch(tmp_path, IMAGE, *apart)) == apart

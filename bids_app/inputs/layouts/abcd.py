@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import DataError, InvalidDataset
-from bids_app.formats.tables import reading
+from bids_app.formats.tables import fold, reading
 from bids_app.inputs.found import contents
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.censoring import Censoring, unknown_censoring
@@ -27,6 +27,10 @@ NOT_DENOISED = re.compile(r"_run-\d+_bold_timeseries\.dtseries\.nii$")
 MASK = re.compile(r"_motion_mask\.mat$")
 # The `desc-` of a run's motion, the best first. The masks rest on motion with breathing filtered.
 MOTION_VERSIONS = ("_desc-filteredincludingFD", "_desc-filtered", "_desc-includingFD", "")
+MOTION_COLUMNS = (
+    ("x", "y", "z", "rotx", "roty", "rotz"),
+    ("transxmm", "transymm", "transzmm", "rotxdegrees", "rotydegrees", "rotzdegrees"),
+)
 # By default, the pipeline replaces every volume above this by interpolation before it filters.
 INTERPOLATED_ABOVE = 0.3  # mm
 MASK_FIELDS = ("FD_threshold", "frame_removal", "epi_TR", "remaining_frame_mean_FD")
@@ -67,8 +71,13 @@ def read_motion(scan: Scan) -> Confounds | None:
 
 
 def _read_run_motion(path: Path) -> pd.DataFrame:
-    """Its first columns are three translations in mm and three rotations in degrees."""
-    values = read_text_grid(path).values
+    """Three translations in mm and three rotations in degrees. Unless named, they come first."""
+    grid = read_text_grid(path)
+    values = grid.values
+    header = [fold(name) for name in grid.header or ()]
+    for names in MOTION_COLUMNS:
+        if set(names) <= set(header):
+            values = grid.values[:, [header.index(name) for name in names]]
     if values.shape[1] < len(MOTION):
         raise DataError(f"{path} lacks the 6 motion parameters. Copy it from ABCD-BIDS again.")
     parameters = np.hstack([values[:, :3], np.radians(values[:, 3:6])])
