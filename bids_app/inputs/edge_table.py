@@ -22,6 +22,7 @@ from bids_app.formats.tables import (
 )
 from bids_app.inputs import edges
 from bids_app.inputs.cohort_file import CohortFile, is_id_name, may_be_edges
+from bids_app.inputs.text_grid import SUMMARY_ROW
 from bids_app.records.arrays import Floats
 
 NUMBERED_NAME = re.compile(r"(\D*)(\d+)")
@@ -30,7 +31,7 @@ ID_COLUMN = "participant_id"
 
 
 def read_edge_table(path: Path) -> CohortFile:
-    lines = read_text(path).split("\n")
+    lines = read_text(path).replace("\N{MINUS SIGN}", "-").split("\n")
     header, rows = _split_header(path, split_rows(path, lines, find_separator(lines) or " "))
     first = next(rows)
     width = len(first.cells)
@@ -47,6 +48,8 @@ def read_edge_table(path: Path) -> CohortFile:
                 f"{path}, line {row.line} has {len(row.cells)} cells, but line {first.line} has "
                 f"{width}. Look for a missing cell or a stray separator, or copy the file again."
             )
+        if SUMMARY_ROW.fullmatch(row.cells[0]):
+            raise DataError(f"{path}, line {row.line} is a '{row.cells[0]}' row. Remove it.")
         values.append(_numbers(path, row.line, take(row.cells), columns))
         texts.append([row.cells[column] for column in others])
 
@@ -101,7 +104,7 @@ def _edge_columns(header: Sequence[str], first_row: Sequence[str]) -> list[int]:
                 c: int(match[2]) for c, match in enumerate(matches) if match and match[1] == prefix
             }
             # Sorted as text, V10 would come before V2.
-            return [c for c in sorted(numbers, key=numbers.__getitem__) if _is_value(first_row[c])]
+            return sorted(numbers, key=numbers.__getitem__)
     columns = [column for column, cell in enumerate(first_row) if _is_value(cell)]
     if header:
         return [c for c in columns if not (is_id_name(header[c]) or UNNAMED.fullmatch(header[c]))]

@@ -212,6 +212,15 @@ def test_ids_in_a_header_are_never_ignored(folder):
         find(folder / "e.csv", input_format="edges-by-row")
 
 
+def test_a_table_as_a_spreadsheet_shows_it(folder):
+    text = pd.DataFrame(BY_ROW, IDS).add_prefix("V").to_csv(index_label="ID")
+    path = write(folder / "e.csv", "My edges\n" + text.replace("-", "\N{MINUS SIGN}"))
+    assert_read(path, SORTED, input_format="edges-by-row")
+    write(path, text + "Mean" + ",0.1" * 21)
+    with pytest.raises(DataError, match="line 10 is a 'Mean' row"):
+        find(path, input_format="edges-by-row")
+
+
 def test_old_row_numbers_are_not_taken_for_ids(folder):
     pd.DataFrame(BY_ROW, index=[0, 1, 3, 4, 5, 7, 8, 9]).to_csv(folder / "e.csv")
     with pytest.raises(DataError, match="IDs or old row numbers"):
