@@ -24,9 +24,9 @@ def test_a_wheel_runs_the_demo(plain, demo):
 
 
 def test_a_wheel_holds_every_atlas_and_template(plain, built):
-    package = only(plain.parent, "lib/*/site-packages/bids_app")
-    for name in run("git", "ls-files", cwd=built / "source" / "bids_app").splitlines():
-        assert (package / name).is_file(), name
+    packages = only(plain.parent, "lib/*/site-packages/bids_app").parent
+    for name in run("git", "ls-files", "bids_app", cwd=built / "source").splitlines():
+        assert (packages / name.removeprefix("bids_app/public/")).is_file(), name
 
 
 def test_scheduler_without_dask_says_what_to_install(plain, demo):
