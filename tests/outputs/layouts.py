@@ -5,9 +5,10 @@ import json
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from nibabel.cifti2 import ParcelsAxis, SeriesAxis
 from scipy.io import savemat
+from scipy.spatial.distance import squareform
 
+from tests.inputs.trees import save_parcels
 from tests.signals.runs import still_table
 from tests.signals.test_dense import BRAIN, save_dense, save_labels
 
@@ -86,15 +87,52 @@ def fmriprep_cifti(root):
     return "--atlas", save_labels(root.parent / "toy.dlabel.nii")
 
 
-def parcel_series(root):
+def denoised_images(root):
     label(root)
-    parcels = ParcelsAxis.from_brain_models(
-        [(name, BRAIN[[vertex]]) for vertex, name in enumerate(REGIONS)]
-    )
     for person in PEOPLE:
-        image = nib.Cifti2Image(noise(VOLUMES, len(REGIONS)), (SeriesAxis(0, 2, VOLUMES), parcels))
-        image.to_filename(new(root / f"{RUN.format(person)}_den-91k_timeseries.ptseries.nii"))
+        volumes(root / f"{RUN.format(person)}_space-MNI152NLin6Asym_res-2_desc-denoised_bold.nii")
+    return "--atlas", spheres(root)
+
+
+def abcd_parcel_series(root):
+    label(root)
+    mask = {
+        "FD_threshold": 0.3,
+        "epi_TR": 2,
+        "frame_removal": np.zeros((VOLUMES, 1)),
+        "remaining_frame_mean_FD": 0.1,
+    }
+    for person in PEOPLE:
+        task = f"sub-{person}/ses-1/func/sub-{person}_ses-1_task-rest"
+        series = root / f"{task}_bold_atlas-Gordon_desc-filtered_timeseries.ptseries.nii"
+        save_parcels(series, noise(VOLUMES, len(REGIONS)), step=2)
+        masks = {"motion_data": np.array([mask, mask | {"FD_threshold": 0.5}], dtype=object)}
+        savemat(root / f"{task}_desc-filtered_motion_mask.mat", masks)
     return ()
+
+
+def networks():
+    return np.array([np.corrcoef(noise(len(REGIONS), VOLUMES)) for _ in PEOPLE])
+
+
+def parcel_networks(root):
+    label(root)
+    for person, network in zip(PEOPLE, networks(), strict=True):
+        save_parcels(root / f"{person}.pconn.nii", network)
+    return ()
+
+
+def stack_of_networks(root):
+    label(root)
+    savemat(root / "all.mat", {"all_mats": np.moveaxis(networks(), 0, 2)})
+    return ()
+
+
+def table_of_edges(root):
+    label(root)
+    edges = [squareform(network, checks=False) for network in networks()]
+    pd.DataFrame(edges, pd.Index(PEOPLE, name="participant_id")).to_csv(root / "edges.csv")
+    return "--input-format", "edges-by-row"
 
 
 def dparsf_images(root):
@@ -166,17 +204,19 @@ def runs_that_are_not_numbers(root):
     return tables(root, "sub-{0}_run-LR_space-T1w.tsv", "sub-{0}_run-2_space-T1w.tsv")
 
 
+READY_MADE_NETWORKS = (matrices, parcel_networks, stack_of_networks, table_of_edges)
 LAYOUTS = (
     fmriprep_with_two_atlases_and_denoisings,
     fmriprep_in_a_template_outside_bids,
     fmriprep_cifti,
-    parcel_series,
+    denoised_images,
+    abcd_parcel_series,
     dparsf_images,
     dparsf_series_of_two_sessions,
     dpabisurf,
     rest_meta_mdd,
     plain_series,
-    matrices,
+    *READY_MADE_NETWORKS,
     xcp_d_with_two_atlases,
     giga_connectome,
     halfpipe_with_two_denoisings,

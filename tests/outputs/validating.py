@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.outputs.layouts import matrices
+from tests.outputs.layouts import READY_MADE_NETWORKS
 from tests.workflows.commands import QUICK, fbnclass
 
 BRIEF = ("--nprocs", 1, "--no-reports")
@@ -26,6 +26,8 @@ def train(layout, data, out):
     rows = (data / "participants.tsv").read_text(encoding="utf-8").splitlines()
     people = ("--participant-label", *(row.split("\t")[0] for row in rows[1:3]))
     levels = {"predict": ("--model", min(out.glob("group/*/model-*")), *people, "--no-reports")}
-    if layout is not matrices:
+    if layout in READY_MADE_NETWORKS:  # they have no participant level
+        levels["predict"] += options
+    else:
         levels["participant"] = (*options, *people, *BRIEF)
     return levels
