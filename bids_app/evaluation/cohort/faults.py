@@ -18,8 +18,8 @@ from bids_app.records.faults import Faults, fault_error, frozen_faults
 from bids_app.records.notice import Notice
 
 FEWEST_RUNS = 8
-# Unlike runs are a population, and no accident, if they are this share of the cohort or most of a
-# site, and at least this many.
+# Unlike runs are a population, and no accident, if they are most of a site, or if they are this
+# share of the cohort and at least this many.
 POPULATION_SHARE = 0.2
 SMALLEST_POPULATION = 4
 

@@ -1,6 +1,6 @@
 """Samples that are not independent, by the labels' IDs, by name and by likeness.
 
-The target is never read. A leak is worse than a needless tie, so doubt counts as a tie.
+The target is never read. Doubtful samples are kept together, since a leak does more harm.
 """
 
 from collections.abc import Iterable, Iterator
