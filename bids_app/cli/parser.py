@@ -10,6 +10,7 @@ from bids_app.cli import values
 from bids_app.errors import UnknownLevel, UsageError, unknown
 from bids_app.evaluation import catalogue
 from bids_app.inputs.options import INPUT_FORMATS, ROWS
+from bids_app.labels.options import LABEL_SUFFIXES
 from bids_app.networks.catalogue import METHODS
 from bids_app.signals.options import PRESETS
 from bids_app.workflows.settings import DEFAULTS, LEVELS, as_typed
@@ -230,8 +231,12 @@ def _networks(parser: Parser) -> None:
 
 def _labels(parser: Parser) -> None:
     add = Section(parser, "Labels")
-    source = "a table, or 'folders' for a subfolder per class (default: participants.tsv)"
+    source = (
+        f"a table ({', '.join(LABEL_SUFFIXES)}), or 'folders' for a subfolder per class "
+        "(default: participants.tsv)"
+    )
     add.one("--labels", "FILE", source, type=values.labels)
+    add.many("--sheet", "NAME", "a workbook's sheets to read (default: those that hold labels)")
     add.one("--label-pattern", "REGEX", "take each class from the ID: what this pattern captures")
     add.one("--id-column", "COLUMN", "the column that matches IDs or file names")
     add.one("--participant-column", "COLUMN", "the column that says whose each file is")

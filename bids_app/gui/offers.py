@@ -12,12 +12,14 @@ from bids_app.gui.reach import search_within
 from bids_app.inputs.found import Found, contents, subfolders
 from bids_app.inputs.options import Selection
 from bids_app.inputs.versions import SEVERAL_VERSIONS
-from bids_app.labels.options import LabelOptions
+from bids_app.labels.options import LABEL_SUFFIXES, LabelOptions
 from bids_app.workflows.settings import Source
 
 MOST_SUBFOLDERS = 12  # more are likely to be a folder for each person or site
 MOST_TABLES = 8
-MAY_HOLD_LABELS = re.compile(r"(\.tsv|\.csv|\.xlsx|label.*\.txt)$", re.I)
+# A .txt file is more often a scan than a table of labels.
+_LABEL_ENDINGS = (r"label.*\.txt" if each == ".txt" else re.escape(each) for each in LABEL_SUFFIXES)
+MAY_HOLD_LABELS = re.compile(f"({'|'.join(_LABEL_ENDINGS)})$", re.I)
 
 
 class ScanSet(NamedTuple):

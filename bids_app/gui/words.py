@@ -22,9 +22,10 @@ WORDING = {
     ),
     "labels": (
         "Labels table",
-        "Excel, CSV or TSV, with a row for each person; or a bare column of labels in file-name "
-        "order, as for BrainNetClass.",
+        "Excel, SPSS, CSV or TSV, with a row for each person; or a bare column of labels in "
+        "file-name order, as for BrainNetClass.",
     ),
+    "sheet": ("Sheets", "Those of the workbook to read, one to a line."),
     "id_column": ("ID column", "Matches each row to its scans."),
     "target": ("What to predict", "The column of diagnoses, groups or scores."),
     "regress": ("Predict a number, not a group", "Such as age, or a symptom score."),

@@ -209,12 +209,12 @@ def _ids_in_order(
     if ids and not is_ours:
         shared.append((people[0], list(map(canonical, ids)), list(map(canonical, cells))))
     for column, in_file, in_table in shared:
-        for line, one, other in zip(table.lines, in_file, in_table, strict=True):
+        for row, (one, other) in enumerate(zip(in_file, in_table, strict=True)):
             if one != other:
                 raise DataError(
-                    f"{table.path}, line {line} has '{other}' for {column}, but the network in "
-                    f"that place in {file.path} has '{one}'. Put the rows in the order of the "
-                    "networks.",
+                    f"{table.path}, {table.place(row)} has '{other}' for {column}, but the network "
+                    f"in that place in {file.path} has '{one}'. Put the rows in the order of "
+                    "the networks.",
                     option="labels",
                 )
     return ids or (None if is_ours else cells)

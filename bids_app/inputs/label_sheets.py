@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bids_app.errors import DataError, listed
+from bids_app.errors import DataError, UsageError, listed, unknown
 from bids_app.formats.tables import Table, fold, sheet_table
 from bids_app.formats.workbook import Sheet
 from bids_app.inputs.names import canonical
@@ -14,6 +14,16 @@ SHEET_COLUMN = "sheet"
 SEVERAL_SHEETS = "several_sheets"  # a kind of error
 
 Tables = dict[str, Table]  # by the name of the sheet
+
+
+def named_sheets(sheets: Sequence[Sheet], names: Sequence[str]) -> list[Sheet]:
+    """Those that --sheet names, hidden or not. Excel tells no two apart by their case alone."""
+    by_name = {sheet.name.casefold().strip(): sheet for sheet in sheets}
+    for name in names:
+        if name.casefold().strip() not in by_name:
+            error = unknown("--sheet", name, (sheet.name for sheet in sheets))
+            raise UsageError(str(error), option="sheet")
+    return [by_name[key] for key in dict.fromkeys(name.casefold().strip() for name in names)]
 
 
 def choose_sheets(
@@ -43,9 +53,9 @@ def choose_sheets(
         obstacle = _obstacle(with_target or with_ids, id_names) or obstacle
     raise DataError(
         f"{path} has several sheets ({listed(names)}), and {obstacle}. "
-        "Hide or delete those that are not to be read.",
+        "Choose one or several with --sheet.",
         kind=SEVERAL_SHEETS,
-        option="labels",
+        option="sheet",
         choices=names,
     )
 

@@ -11,7 +11,7 @@ from bids_app.formats.spss import SPSS_SUFFIX, read_spss
 from bids_app.formats.tables import NUMBER, Table, fold, lookup, read_rows, read_sheets, read_table
 from bids_app.formats.workbook import WORKBOOK_SUFFIXES, Row
 from bids_app.inputs.found import BareColumn, present, read_description
-from bids_app.inputs.label_sheets import as_one_table, choose_sheets
+from bids_app.inputs.label_sheets import as_one_table, choose_sheets, named_sheets
 from bids_app.labels.options import LabelOptions
 from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.scan import Scan
@@ -52,10 +52,12 @@ def read_source(path: Path, options: LabelOptions) -> Table | BareColumn:
     """A labels file as a table, or as a bare column if it is a single list without IDs."""
     named = (options.id_column, options.participant_column, options.site_column, options.target)
     expected = [*filter(None, named), *options.covariates, *FILE_COLUMNS, *PERSON_COLUMNS]
-    if path.suffix.lower() == SPSS_SUFFIX:
-        return read_spss(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path, options, expected)
+    if options.sheet:
+        raise UsageError(f"{path} is not a workbook. Leave out --sheet.", option="sheet")
+    if path.suffix.lower() == SPSS_SUFFIX:
+        return read_spss(path)
     return _bare_column(path, read_rows(path), options) or read_table(path, expect=expected)
 
 
@@ -64,7 +66,10 @@ def _read_workbook(path: Path, options: LabelOptions, expected: list[str]) -> Ta
     if options.id_column:
         id_names = [options.id_column]
     sheets = read_sheets(path)
-    chosen = choose_sheets(path, sheets, id_names, options.target, expected)
+    if options.sheet:
+        chosen = named_sheets(sheets, options.sheet)
+    else:
+        chosen = choose_sheets(path, sheets, id_names, options.target, expected)
     column = _bare_column(path, chosen[0].rows, options) if len(chosen) == 1 else None
     return column or as_one_table(path, chosen, sheets, expected)
 

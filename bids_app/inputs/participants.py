@@ -91,7 +91,7 @@ def _entities_from_rows(joined: Join, columns: Mapping[str, str], scan: Scan) ->
         values = {canonical(cell, key): cell for cell in cells if cell.lower() not in NO_ID}
         if key == "sub" and len(values) > 1:
             raise DataError(
-                f"{table.path}, lines {listed(table.lines[row] for row in rows)} give "
+                f"{table.path}, {table.place(*rows)} give "
                 f"{scan.path.name} to different people: {listed(values.values())}. "
                 "Keep one of these lines."
             )

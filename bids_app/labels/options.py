@@ -9,6 +9,7 @@ LABEL_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx", ".xlsm", ".xls", ".sav")
 @dataclass(frozen=True)
 class LabelOptions:
     labels: str | None = None  # a path, or `folders`; None: look for participants.tsv
+    sheet: tuple[str, ...] = ()  # of a workbook; empty: those that hold labels
     label_pattern: str | None = None
     id_column: str | None = None
     participant_column: str | None = None
@@ -33,4 +34,4 @@ class LabelOptions:
 
 
 # These say where the labels are and how their rows match the files. The others say what they mean.
-MATCHING_OPTIONS = ("labels", "label_pattern", "id_column", "participant_column")
+MATCHING_OPTIONS = ("labels", "sheet", "label_pattern", "id_column", "participant_column")

@@ -25,8 +25,9 @@ class Destination:
     def __init__(self, settings: Settings) -> None:
         identity = plain({"input_dir": settings.input_dir, **settings.options()})
         naming = dict(identity)
-        if not settings.analysis.learning_curve:  # names stay as they were before this option
-            del naming["learning_curve"]
+        for option in ("learning_curve", "sheet"):  # names stay as they were before these options
+            if not naming[option]:
+                del naming[option]
         default_name = f"{slug(settings.analysis.target)}-{short_hash(naming)}"
         name = settings.running.analysis_name or default_name
         self.folder = AnalysisFolder(settings.output_dir / "group" / name)

@@ -112,9 +112,16 @@ def _write_pages(folder: PredictionFolder, predicted: Predicted[Model], running:
         print(f"A page for each person: {folder.path / 'sub-*.html'}", flush=True)
 
 
+def _describing(settings: Settings) -> Options:
+    options = settings.options(DESCRIBING) | {"participant_label": None}
+    if not options["sheet"]:  # folders stay as they were before this option
+        del options["sheet"]
+    return options
+
+
 def _destination(settings: Settings, training: Training) -> tuple[PredictionFolder, Options]:
     """The folder, which jobs for different people share, and the settings that define it."""
-    options = settings.options(DESCRIBING) | {"participant_label": None}
+    options = _describing(settings)
     options["prevalence"] = settings.analysis.prevalence
     if conditions := settings.running.reference:  # other people would give another adaptation
         options["reference"] = {"conditions": conditions, "among": settings.selection.participants}
@@ -129,7 +136,7 @@ def _destination(settings: Settings, training: Training) -> tuple[PredictionFold
 def _check_replaceable(folder: PredictionFolder, inventory: Inventory, identity: Options) -> None:
     people = {scan.participant for scan in inventory.scans}
     people |= {scan.participant for scan in inventory.left_out}
-    defaults = plain(DEFAULTS.options(DESCRIBING) | {"participant_label": None})
+    defaults = plain(_describing(DEFAULTS))
     folder.check_replaceable([f"sub-{label}" for label in people], identity, defaults)
 
 

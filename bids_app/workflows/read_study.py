@@ -27,10 +27,13 @@ if TYPE_CHECKING:
     from bids import BIDSLayout
 
 # Giving one of these asks for labels, so that a lack of them is an error.
-_ASK_FOR_LABELS = {"labels", "label_pattern", "target", "classes", "positive_class", "regress"}
+_ASK_FOR_LABELS = {
+    *("labels", "sheet", "label_pattern", "target"),
+    *("classes", "positive_class", "regress"),
+}
 _LISTS = (
     *("participant_label", "session_id", "task_id", "atlas", "denoise"),
-    *("classes", "na_values", "include"),
+    *("classes", "na_values", "include", "sheet"),
 )
 _COLUMN_LISTS = ("covariates", "match", "subgroups", "clinical_predictors")
 

@@ -192,3 +192,16 @@ def test_a_server_that_is_stopped_leaves_no_orphan(server, home, signal):
     finally:
         for process in running:
             gone([process]) or process.kill()
+
+
+def test_sheets_on_the_same_people_are_asked_about(tab, home):
+    table = read(write_series(home / "series") / "participants.tsv")
+    with pd.ExcelWriter(home / "visits.xlsx") as book:
+        table.to_excel(book, sheet_name="First visit", index=False)
+        table[:12].to_excel(book, sheet_name="Second visit", index=False)
+    tab.type("Folder of scans", home / "series")
+    tab.go("Labels")
+    tab.browse("labels", "visits.xlsx")
+    assert "First visit, Second visit" in tab.text("#field-sheet #problem")
+    tab.type("Sheets", "Second visit")
+    assert "12 of 18 people matched" in tab.text("#matched")

@@ -7,7 +7,7 @@ import pyreadstat
 import pytest
 from openpyxl import Workbook
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, UsageError
 from bids_app.formats.tables import read_table
 from bids_app.inputs.label_source import read_source
 from bids_app.labels.options import LabelOptions
@@ -71,6 +71,19 @@ def test_unclear_sheets_are_never_picked(root, sheets, cause):
     with pytest.raises(DataError, match=cause) as error:
         label(root, labels=workbook(root, **sheets))
     assert (error.value.kind, error.value.choices) == ("several_sheets", ("A", "B"))
+
+
+def test_the_user_chooses_the_sheets(root):
+    swapped = [GROUPS[0], [1, "control"], [2, "patient"]]
+    path = workbook(root, ["Old"], New=GROUPS, Other=GROUPS, Old=swapped, Scores=MDD)
+    chosen = label(root, labels=path, sheet=("old",))
+    assert targets(chosen) == {"sub-1": "control", "sub-2": "patient"}
+    joined = label(root, labels=path, sheet=("New", "Scores"), subgroups=("Age",))
+    assert targets(joined) == CLASSES and list(joined.table["Age"][:2]) == [30, 41]
+    with pytest.raises(DataError, match="sheet 'New', row 2 and sheet 'Old', row 2"):
+        label(root, labels=path, sheet=("New", "Old"))
+    with pytest.raises(UsageError, match="Did you mean 'Scores'"):
+        label(root, labels=path, sheet=("Score",))
 
 
 def test_an_error_names_the_sheet_and_the_row(root):

@@ -15,7 +15,7 @@ from bids_app.outputs.model import PERSONAL_KEYS, SavedModel, TrainingRecord
 REUSED_COLUMNS = [f"{name}_column" for name in ("id", "participant", "motion", "site", "group")]
 # These options may name people, or say where their data are.
 PRIVATE_OPTIONS = (
-    *("participant_label", "include", "test_set", "label_pattern"),
+    *("participant_label", "include", "test_set", "label_pattern", "sheet"),
     *("labels", "bids_filter_file"),
 )
 
