@@ -1,7 +1,6 @@
 """Reads a file that holds a whole cohort's networks: a stack of matrices, or a table of edges."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import isqrt
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bids_app.errors import DataError, listed
+from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import NUMBER, fold
 from bids_app.inputs import edges
 from bids_app.labels.source import PERSON_COLUMNS
@@ -90,18 +90,14 @@ def read_arrays(path: Path) -> CohortFile:
 
 
 def _read_matlab(path: Path) -> dict[str, Any]:
-    from pymatreader import read_mat
-
     size = path.stat().st_size
     if size > MAX_COHORT_BYTES:
         raise DataError(
             f"{path} holds {size / 2**30:,.1f} GB; the limit is {MAX_COHORT_BYTES / 2**30:g} GB. "
             "Save it as .npy, or as a file for each person."
         )
-    with warnings.catch_warnings(action="ignore"):  # It warns of the objects that it cannot read.
-        content = read_mat(path)
     variables: dict[str, Any] = {}
-    for name, value in content.items():
+    for name, value in read_variables(path).items():
         if isinstance(value, dict) and not name.startswith("#") and name != "None":  # a struct
             variables |= value
         elif not name.startswith(("__", "#")):

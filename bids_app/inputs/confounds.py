@@ -8,7 +8,7 @@ import pandas as pd
 from bids_app.errors import DataError
 from bids_app.formats.tables import lookup, read_json
 from bids_app.inputs import sidecars
-from bids_app.inputs.layouts import abcd, cpac, dparsf_confounds, fmriprep, xcp_d
+from bids_app.inputs.layouts import abcd, conn_files, cpac, dparsf_confounds, fmriprep, xcp_d
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.confounds import Confounds
 from bids_app.records.motion import MOTION
@@ -31,7 +31,9 @@ RENAMED_COLUMNS = dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, stri
 
 
 def read_repetition_time(scan: Scan) -> float | None:
-    """The repetition time in seconds, from DPARSF's table or the nearest sidecar that gives it."""
+    """The repetition time in seconds, from the project's records or else the nearest sidecar."""
+    if scan.tr:
+        return sidecars.check_repetition_time(scan.tr, scan.path)
     table = next((path for path in scan.companions if path.name == "TRInfo.tsv"), None)
     if table:
         seconds = dparsf_confounds.repetition_time(table, scan)
@@ -42,6 +44,8 @@ def read_repetition_time(scan: Scan) -> float | None:
 
 def read_confounds(scan: Scan) -> Confounds | None:
     """The scan's nuisance signals, or None if its pipeline saved none."""
+    if conn_files.SERIES.fullmatch(scan.path.name):
+        return conn_files.read_motion(scan.path)
     if cpac.wrote(scan):
         return cpac.read_motion(scan)
     if abcd.SIGNATURE.search(scan.path.name):

@@ -15,9 +15,9 @@ from bids_app.errors import (
 from bids_app.formats.tables import DANGLING
 from bids_app.inputs.cohort_scans import list_cohort_file
 from bids_app.inputs.detect import detect_layout, holds_network
-from bids_app.inputs.found import Found, Listing, Unusable
+from bids_app.inputs.found import Found, Listing, Unusable, folder_of
 from bids_app.inputs.layouts import cifti, dparsf, fmriprep, timeseries
-from bids_app.inputs.listing import labels_and_named_files, list_tables, read_labels_file
+from bids_app.inputs.listing import labels_and_named_files, list_conn, list_tables, read_labels_file
 from bids_app.inputs.named_files import NamedFiles
 from bids_app.inputs.names import bids_label
 from bids_app.inputs.options import EDGE_FORMATS, INPUT_FORMATS, Selection
@@ -68,8 +68,11 @@ def find_scans(
         return replace(found, scans=tuple(scans), notices=(*found.notices, *notices))
 
     source = source or read_labels_file(root, labels)
-    if cohort_file:
-        root = cohort_file.parent
+    root = folder_of(root)
+    given_files = [cohort_file] if cohort_file else named.present if named else []
+    if of_conn := list_conn(root, given_files, selection.input_format, atlas, source, labels):
+        listing = of_conn
+    elif cohort_file:
         listing, source = list_cohort_file(cohort_file, selection.input_format, source, labels)
     elif layout == "dparsf":
         listing = dparsf.list_scans(root, selection.stage)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bids_app.errors import DataError, listed
 from bids_app.formats.tables import check_size, fold, reading
+from bids_app.inputs.layouts import conn_files
 from bids_app.inputs.text_grid import Grid, check_shape, read_text_grid
 from bids_app.records.arrays import AnyArray, Floats
 
@@ -20,6 +21,8 @@ IF_COHORT = "If it holds a whole cohort's networks, give the file itself as INPU
 
 
 def read_grid(path: Path) -> Grid:
+    if conn_files.wrote(path):
+        return conn_files.read_table(path)
     suffix = path.suffix.lower()
     if suffix == ".nii":
         from bids_app.formats.cifti import read_parcels

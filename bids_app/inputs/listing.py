@@ -8,7 +8,8 @@ from bids_app.formats.tables import Table
 from bids_app.inputs import cohort_scans, label_source
 from bids_app.inputs.cohort_scans import LabelsFile
 from bids_app.inputs.found import Listing, contents, folder_of
-from bids_app.inputs.layouts import matrices, timeseries
+from bids_app.inputs.join import id_columns
+from bids_app.inputs.layouts import conn, conn_project, matrices, timeseries
 from bids_app.inputs.named_files import NamedFiles, drop_spare_labels, named_files
 from bids_app.inputs.options import EDGE_FORMATS
 from bids_app.labels.options import LabelOptions
@@ -47,6 +48,8 @@ def list_tables(
 ) -> tuple[Listing, LabelsFile]:
     """The scans, and the labels in a form that can be matched to them."""
     tables = timeseries.find_tables(root, (*ignore, labels.path) if labels else ignore)
+    if listing := list_conn(root, tables, input_format, atlas, labels, options):
+        return listing, labels
     # If the labels are the only table there, they may hold the edges too.
     candidates = tables or timeseries.find_tables(root, ignore)
     path = cohort_scans.choose_file(root, candidates, input_format, labels, options)
@@ -60,6 +63,24 @@ def list_tables(
     if others := [other.name for other in tables if other != path]:
         listing.notices.append(f"These files beside it were not read: {listed(others)}.")
     return listing, labels
+
+
+def list_conn(
+    root: Path,
+    files: Sequence[Path],
+    input_format: str | None,
+    atlas: str | None,
+    labels: LabelsFile,
+    options: LabelOptions,
+) -> Listing | None:
+    """None if CONN wrote none of the files."""
+    listing = conn.list_scans(root, files, input_format, atlas)
+    if listing is None:
+        return None
+    ids: list[str] = []
+    if isinstance(labels, Table) and (columns := id_columns(labels, options, listing.layout)):
+        ids = labels.columns[columns[0]]
+    return conn_project.with_project(listing, ids)
 
 
 def _table_for_each_scan(

@@ -19,6 +19,7 @@ class Parcellation:
     # Of a whole cohort's tables: what else may tell which atlas made them.
     sources: tuple[str, ...] = ()  # the names of their files or masks
     pipeline: str = ""
+    centres: tuple[tuple[float, ...], ...] = ()  # each region's x, y and z, if the files give them
 
 
 def mismatched(tables: Mapping[Path, Parcellation]) -> dict[Path, str]:

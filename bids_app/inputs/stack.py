@@ -12,6 +12,7 @@ from bids_app.errors import DataError, UsageError
 from bids_app.inputs import edges
 from bids_app.inputs.cohort_file import CohortFile, may_be_edges, read_arrays
 from bids_app.inputs.edge_table import read_edge_table
+from bids_app.inputs.layouts import conn_files
 from bids_app.inputs.text_grid import Grid
 from bids_app.records.arrays import AnyArray
 from bids_app.records.limits import MAX_REGIONS, MAX_SAMPLES
@@ -95,6 +96,9 @@ def open_file(path: Path) -> CohortFile:
 @lru_cache(maxsize=1)
 def _read(path: Path, state: object) -> CohortFile:
     """`state` only keys the cache."""
+    if conn_files.NETWORKS.fullmatch(path.name):
+        networks, names = conn_files.read_networks(path)
+        return CohortFile(path, networks, {"regions": list(names)})
     return read_arrays(path) if path.suffix.lower() in (".mat", ".npy") else read_edge_table(path)
 
 

@@ -53,7 +53,8 @@ def with_table_format(
                 f"Each row is read as a region, since {evidence}. Use --rows to override this."
             )
     return [
-        replace(scan, columns=columns, transposed=transposed, parcels=parcels) for scan in cohort
+        replace(scan, columns=columns or scan.columns, transposed=transposed, parcels=parcels)
+        for scan in cohort
     ]
 
 

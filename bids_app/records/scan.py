@@ -32,6 +32,7 @@ class Scan:
     part: str = ""  # which of its file's scans it is; empty if the file holds no other
     edge_order: str = ""  # of a row of edges, if --input-format gives it
     label_row: int | None = None  # its row of the labels, where only their order can tell
+    tr: float | None = None  # in seconds, if a file that serves the whole cohort states it
 
     def for_part(self, part: str) -> Self:
         """One of several scans in this file, such as a person or a condition.
@@ -59,8 +60,8 @@ class Scan:
     @property
     def reading(self) -> tuple[object, ...]:
         """All that shapes this scan's result besides the content of its files."""
-        reading = self.kind, sorted(self.done), self.columns, self.transposed, self.parcels
-        return (*reading, self.part, self.edge_order) if self.part else reading
+        table_format = self.columns, self.transposed, self.parcels, self.part, self.edge_order
+        return self.kind, sorted(self.done), self.tr, *table_format
 
     @property
     def keys(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.records.arrays import Floats
-from bids_app.records.motion import HEAD_RADIUS, MOTION
+from bids_app.records.motion import MOTION, displacement
 
 
 def count_dummy_scans(table: pd.DataFrame) -> int:
@@ -19,8 +19,7 @@ def framewise_displacement(table: pd.DataFrame) -> Floats | None:
         return table["framewise_displacement"].to_numpy(float)
     if (parameters := _parameters(table)) is None:
         return None
-    steps = np.abs(np.diff(parameters, axis=0, prepend=np.nan))
-    return np.asarray(steps[:, :3].sum(axis=1) + HEAD_RADIUS * steps[:, 3:].sum(axis=1))
+    return displacement(parameters)
 
 
 def motion_figures(table: pd.DataFrame, fd: Floats | None, dummies: int) -> dict[str, float]:

@@ -24,11 +24,7 @@ class Destination:
 
     def __init__(self, settings: Settings) -> None:
         identity = plain({"input_dir": settings.input_dir, **settings.options()})
-        naming = dict(identity)
-        for option in ("learning_curve", "sheet"):  # names stay as they were before these options
-            if not naming[option]:
-                del naming[option]
-        default_name = f"{slug(settings.analysis.target)}-{short_hash(naming)}"
+        default_name = f"{slug(settings.analysis.target)}-{short_hash(identity)}"
         name = settings.running.analysis_name or default_name
         self.folder = AnalysisFolder(settings.output_dir / "group" / name)
         self.record: Record = {"settings": identity}

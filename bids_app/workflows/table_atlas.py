@@ -12,7 +12,7 @@ from bids_app.atlases.stated import Stated, stated_by
 from bids_app.errors import DataError, unknown
 from bids_app.formats.region_names import OTHER_ATLAS, are_numbers, spell_out
 from bids_app.inputs.found import Found
-from bids_app.inputs.layouts import dparsf_key
+from bids_app.inputs.layouts import conn, dparsf_key
 from bids_app.inputs.parcellation import Parcellation
 from bids_app.inputs.versions import ATLAS_KEYS, carried_name
 from bids_app.records.scan import Scan
@@ -31,6 +31,8 @@ def with_sources(tables: Parcellation, scans: Sequence[Scan], found: Found) -> P
     else:
         sources = [scan.path.relative_to(found.root.parent).as_posix() for scan in scans]
     pipeline = found.about.get("pipeline", "")
+    if pipeline == conn.PIPELINE:
+        tables = replace(tables, centres=conn.centres(found.everything, tables.names or ()))
     return replace(tables, sources=tuple(dict.fromkeys(sources)), pipeline=pipeline)
 
 
@@ -105,6 +107,9 @@ def _named(tables: Parcellation, atlas: Atlas | None, names_file: Path | None) -
         _check_atlas(tables, atlas, names if names_file else None)
     if names_file and (problem := contradiction(tables, "", names)):
         raise DataError(f"{problem} Give --region-names their own names.", option="region_names")
+    if tables.centres and "x" not in named.regions:
+        x, y, z = zip(*tables.centres, strict=True)
+        named = replace(named, regions=named.regions.assign(x=x, y=y, z=z))
     return named
 
 

@@ -5,21 +5,21 @@ displacement, from 0 to 0.5 mm in steps of 0.01.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_app.errors import DataError, InvalidDataset
+from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import fold, reading
 from bids_app.inputs.found import contents
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.censoring import Censoring, unknown_censoring
 from bids_app.records.confounds import Confounds
 from bids_app.records.limits import MAX_TR
-from bids_app.records.motion import HEAD_RADIUS, MOTION
+from bids_app.records.motion import MOTION, displacement
 from bids_app.records.scan import Scan
 
 SIGNATURE = re.compile(r"_bold_(atlas-[^_]+_)?desc-filtered_timeseries\.[dp]tseries\.nii$")
@@ -33,7 +33,6 @@ MOTION_COLUMNS = (
 )
 # By default, the pipeline replaces every volume above this by interpolation before it filters.
 INTERPOLATED_ABOVE = 0.3  # mm
-MASK_FIELDS = ("FD_threshold", "frame_removal", "epi_TR", "remaining_frame_mean_FD")
 
 
 def without_raw_runs(files: Sequence[Path]) -> list[Path]:
@@ -83,9 +82,7 @@ def _read_run_motion(path: Path) -> pd.DataFrame:
     parameters = np.hstack([values[:, :3], np.radians(values[:, 3:6])])
     # Each run was realigned on its own, so no movement may be measured from one run to the next.
     table = pd.DataFrame(parameters - parameters[0], columns=list(MOTION))
-    steps = table.diff().abs().to_numpy()
-    displacement = steps[:, :3].sum(axis=1) + HEAD_RADIUS * steps[:, 3:].sum(axis=1)
-    return table.assign(framewise_displacement=displacement)
+    return table.assign(framewise_displacement=displacement(parameters))
 
 
 def mask_file(scan: Scan) -> Path | None:
@@ -101,7 +98,8 @@ def read_censoring(scan: Scan, motion: Confounds | None, fd_thresh: float) -> Ce
             raise unknown_censoring(scan.path, "its _motion_mask.mat is not beside it")
         return None
     with reading(path, "ABCD-BIDS's motion masks"):
-        masks = {round(float(mask["FD_threshold"]), 6): mask for mask in _read_masks(path)}
+        structs = read_variables(path, "motion_data")["motion_data"]  # one for each threshold
+        masks = {round(float(mask["FD_threshold"]), 6): mask for mask in structs}
         limit = min(fd_thresh, INTERPOLATED_ABOVE)
         threshold = max(threshold for threshold in masks if threshold <= limit)
         censored = np.ravel(masks[threshold]["frame_removal"]) != 0
@@ -136,22 +134,3 @@ def _threshold_notice(threshold: float, fd_thresh: float) -> str:
             " ABCD-BIDS interpolates the volumes above that, so --fd-thresh can only lower it."
         )
     return notice
-
-
-def _read_masks(path: Path) -> Sequence[Mapping[str, Any]]:
-    """`motion_data` is a cell array with a struct for each threshold."""
-    from scipy.io.matlab import loadmat, matfile_version
-
-    major_version, _ = matfile_version(str(path))
-    if major_version < 2:
-        content = loadmat(str(path), variable_names=["motion_data"], simplify_cells=True)
-        return list(content["motion_data"])
-
-    import h5py  # MATLAB's version 7.3 files are HDF5.
-
-    with h5py.File(path, locking=False) as hdf:
-        structs = [hdf[reference] for reference in np.ravel(hdf["motion_data"])]
-        return [
-            {name: np.squeeze(struct[name]) for name in MASK_FIELDS if name in struct}
-            for struct in structs
-        ]

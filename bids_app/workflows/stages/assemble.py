@@ -120,7 +120,7 @@ def _run_quality(versions: Sequence[Extracted]) -> dict[str, float]:
     if "VoxelSize" in sidecar:
         figures["voxel_size"] = sidecar["VoxelSize"]
     if "CensoredVolumes" in sidecar:  # these include any that an earlier tool censored
-        figures["censored_volumes"] = len(sidecar["CensoredVolumes"]) - figures.get(
-            "dummy_scans", 0
-        )
+        listed = len(sidecar["CensoredVolumes"]) - figures.get("dummy_scans", 0)
+        # A pipeline may state how many volumes it dropped, and not which.
+        figures["censored_volumes"] = max(listed, figures.get("censored_volumes", 0))
     return {name: value for name, value in figures.items() if value is not None}
