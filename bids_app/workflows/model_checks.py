@@ -86,7 +86,8 @@ def atlas_for(
     by_atlas = {member.atlas: member.regions for member in model.members}
     # The members come in the order of the atlases, and then again for any further denoising.
     regions = list(by_atlas.values())[list(atlases).index(saved["name"])]
-    _check_own_names(saved, regions)
+    if misnaming := _misnaming(saved, regions):
+        return _for_training_header(saved, regions, tables, misnaming)
     if tables:
         return _for_tables(model, saved, regions, tables, is_vouched)
     return _for_images(folder, saved)
@@ -151,16 +152,31 @@ def _other_regions(
     return doubt(tables, regions)
 
 
-def _check_own_names(saved: TrainingAtlas, regions: Sequence[str]) -> None:
+def _misnaming(saved: TrainingAtlas, regions: Sequence[str]) -> str | None:
     """Earlier versions gave an atlas's names to tables whose header contradicted them."""
     header = _header(**saved.get("header") or {})
     index = disagreement(header, regions) if header else None
-    if index is not None:
+    if index is None:
+        return None
+    return (
+        f"The model calls region {index + 1} '{regions[index]}', but its training tables called "
+        f"it '{header[index]}'."
+    )
+
+
+def _for_training_header(
+    saved: TrainingAtlas, regions: Sequence[str], tables: Parcellation | None, misnaming: str
+) -> Atlas:
+    """A model that misnames its regions still predicts rightly from tables like its own."""
+    advice = f"Train it again, without --atlas {saved['name']}."
+    header = _header(tables.names, tables.atlas) if tables else ()
+    if _folded(header) != _folded(_header(**saved.get("header") or {})):
         raise DataError(
-            f"The model calls region {index + 1} '{regions[index]}', but its training tables "
-            f"called it '{header[index]}'. Train it again, without --atlas {saved['name']}.",
+            f"{misnaming} So it can take only tables with the header of those. {advice}",
             kind=OTHER_ATLAS,
         )
+    log.warning("%s Its predictions hold, but its names of regions do not. %s", misnaming, advice)
+    return replace(series_atlas(len(regions), header=regions), name=saved["name"])
 
 
 def _check_denoising(training: TrainingRecord, scans: Sequence[Scan]) -> None:
