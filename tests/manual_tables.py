@@ -24,6 +24,7 @@ LIMITS = {
     "MAX_VOXELS": "Voxels in a volume",
     "MAX_TR": "Repetition time, in seconds",
     "MAX_TABLE_BYTES": "Bytes in a table, unpacked",
+    "MAX_COHORT_BYTES": "Bytes in a cohort's `.mat` file",
     "MAX_CLASSES": "Classes",
     "MAX_CANDIDATES": "Candidates in one method's search",
     "MAX_REPEATS": "`--repeats`",

@@ -162,7 +162,8 @@ def _selection(parser: Parser) -> None:
         "the layout (by default, detected), or the order in which a table of edges runs "
         "through the upper triangle",
     )
-    add.one("--stage", "FOLDER", "DPARSF's stage, such as FunImgARWSDCF (default: the furthest)")
+    stage = "the DPARSF folder to read, such as FunImgARWSDCF (default: the most processed)"
+    add.one("--stage", "FOLDER", stage)
     add.one("--roi-columns", "RANGES", "only these columns of each series table, such as 1-116")
     add.choice("--rows", ROWS, "what each row of a series table holds (by default, worked out)")
 
@@ -174,8 +175,9 @@ def _regions(parser: Parser) -> None:
         "ATLAS",
         f"{', '.join(ATLASES)}, a label image, a .dlabel.nii, or a table of coordinates "
         f"(default: {DEFAULT_ATLAS} for images, {DEFAULT_CIFTI_ATLAS} for CIFTI; "
-        "series are named by their header, or by number). For ready-made series, also the atlas- "
-        "or seg- in their names. Several are joined in an ensemble",
+        "series are named by their header, or by number). For extracted series, also the atlas- "
+        "or seg- value in their file names, or a set of CONN's regions. If you give several, each "
+        "is analysed, and an ensemble combines them",
         type=values.atlas,
     )
     add.one("--region-names", "FILE", "a name for each column of the series", type=values.path)
@@ -186,30 +188,33 @@ def _signal(parser: Parser) -> None:
     add.many(
         "--denoise",
         "NAME",
-        f"the confounds to regress out: {', '.join(PRESETS)} (default: simple). For ready-made "
-        "series, the feature-, reg- or desc- in their names. Several are joined in an ensemble",
+        f"the confounds to regress out: {', '.join(PRESETS)} (default: simple). For extracted "
+        "series, the feature-, reg- or desc- value in their file names. If you give several, each "
+        "is analysed, and an ensemble combines them",
         type=values.denoising,
     )
-    band = "the band to keep, low then high; 0 leaves an edge open"
+    band = "the filter's low and high cut-offs; 0 turns that cut-off off"
     add.one("--band-pass", "HZ", band, nargs=2, type=float)
     dummies = "first volumes to drop; auto takes those that fMRIPrep marked"
     add.one("--dummy-scans", "N", dummies, type=values.dummy_scans)
-    add.one("--fd-thresh", "MM", "censor volumes that moved more than this; 0: none", type=float)
+    censoring = "censor volumes whose framewise displacement exceeds this; 0 censors none"
+    add.one("--fd-thresh", "MM", censoring, type=float)
     add.one("--smoothing-fwhm", "MM", "Gaussian smoothing (default: none)", type=float)
     add.one("--tr", "SECONDS", "the repetition time (default: from the data)", type=float)
 
 
 def _exclusion(parser: Parser) -> None:
-    add = Section(parser, "Exclusion", "A limit of 0 is off.")
+    add = Section(parser, "Exclusion", "Set a limit to 0 to turn it off.")
     for name, metavar, text in (
-        ("--min-coverage", "SHARE", "a region with less of it in view is missing"),
+        ("--min-coverage", "SHARE", "a region is missing if less than this of it was scanned"),
         ("--min-time", "SECONDS", "leave out runs with less time after censoring"),
         ("--min-dof", "N", "leave out runs with fewer degrees of freedom after denoising"),
         ("--max-mean-fd", "MM", "leave out runs with a larger mean framewise displacement"),
-        ("--max-motion", "MM", "leave out runs that moved more mm or degrees (default: off)"),
+        ("--max-motion", "MM", "the most translation (mm) or rotation (degrees) (default: off)"),
     ):
         add.one(name, metavar, text, type=float)
-    add.switch("--keep-faulty", "keep runs that are frozen, misplaced or unlike the others")
+    faulty = "keep runs that seem faulty: repeated volumes, misregistration or an atypical network"
+    add.switch("--keep-faulty", faulty)
 
 
 def _networks(parser: Parser) -> None:
@@ -217,7 +222,8 @@ def _networks(parser: Parser) -> None:
     add.choice(
         "--method",
         [*METHODS, "all"],
-        f"how networks are built (by default the first; {catalogue.BASELINE} runs beside it)",
+        f"how networks are built (default: {next(iter(METHODS))}; {catalogue.BASELINE} always "
+        "runs as a reference)",
         many=True,
     )
     add.many(
@@ -237,24 +243,28 @@ def _labels(parser: Parser) -> None:
     )
     add.one("--labels", "FILE", source, type=values.labels)
     add.many("--sheet", "NAME", "a workbook's sheets to read (default: those that hold labels)")
-    add.one("--label-pattern", "REGEX", "take each class from the ID: what this pattern captures")
+    add.one("--label-pattern", "REGEX", "a pattern that captures the class in each ID")
     add.one("--id-column", "COLUMN", "the column that matches IDs or file names")
-    add.one("--participant-column", "COLUMN", "the column that says whose each file is")
+    add.one("--participant-column", "COLUMN", "the column that gives each file's person")
     add.one("--target", "COLUMN", "the column to predict")
-    add.many("--include", "CONDITION", "keep those who meet all: 'age<18' 'sex=F' 'site!=NYU,UM'")
+    conditions = "analyse only people who meet every condition: 'age<18' 'sex=F' 'site!=NYU,UM'"
+    add.many("--include", "CONDITION", conditions)
     add.many("--classes", "CLASS", "classes to keep, or merge: CONTROL patient=SCHZ,BIPOLAR")
-    add.one("--positive-class", "CLASS", "the class to detect (default: not the control)")
+    positive = "the class that sensitivity refers to (default: the one not named like controls)"
+    add.one("--positive-class", "CLASS", positive)
     add.one("--site-column", "COLUMN", "the column of sites (default: site, SITE_ID or the like)")
     motion = "the column of mean framewise displacement (default: mean_fd, if there is one)"
     add.one("--motion-column", "COLUMN", motion)
-    groups = "people who share a value are never split (default: family_id, if there is one)"
+    groups = "people who share a value stay in one fold (default: family_id, if there is one)"
     add.one("--group-column", "COLUMN", groups)
     add.many("--na-values", "TEXT", "cells that mean 'unknown', besides n/a and codes like -999")
 
 
 def _evaluation(parser: Parser) -> None:
     add = Section(
-        parser, "Evaluation", "A step or parameter given several values joins the inner search."
+        parser,
+        "Evaluation",
+        "If you give several values, inner cross-validation chooses among them.",
     )
     add.choice("--cv", catalogue.SPLITS, "the outer folds")
     split = "test once on those who match, such as release=test,validation, and train on the rest"
@@ -264,27 +274,29 @@ def _evaluation(parser: Parser) -> None:
     add.one("--folds", "N", folds, type=int)
     repeats = "repeats of k-fold (default: enough for a steady score, given the cohort's size)"
     add.one("--repeats", "N", repeats, type=int)
-    usual = "(by default the first; for dhofc, {})".format
-    add.choice("--features", catalogue.FEATURES, f"features {usual('clustering')}", many=True)
+    features = "what the classifier is given (default: edges; for dhofc, clustering)"
+    add.choice("--features", catalogue.FEATURES, features, many=True)
     add.many("--covariates", "COLUMN", "columns to regress out of the features")
-    alike = "compare people who are alike in: site, motion, length, any column, or none"
+    alike = "confounds to control for in the scores: site, motion, length, any column, or none"
     add.many("--match", "NAME", f"{alike} (by default the first three, and the covariates)")
     add.choice("--harmonize", catalogue.HARMONIZERS, "remove site effects inside each fold")
-    add.choice("--select", catalogue.SELECTORS, f"feature selection {usual('lasso')}", many=True)
+    selection = "feature selection (default, if the classifier needs it: ttest+lasso; dhofc: lasso)"
+    add.choice("--select", catalogue.SELECTORS, selection, many=True)
     model = "the classifier (by default auto, which needs no selection; svm once --select is given)"
     add.choice("--classifier", catalogue.CLASSIFIERS, model, many=True)
     add.choice("--scale", catalogue.SCALES, "scaling before the classifier (by default the first)")
-    cut = "where the classes are cut (by default, between their inner scores)"
+    cut = "the decision threshold (default: inner, set by inner cross-validation)"
     add.choice("--threshold", catalogue.THRESHOLDS, cut)
     share = "the positive class's share where the model will be used; it shifts the probabilities"
     add.one("--prevalence", "SHARE", f"{share} (default: 0.5)", type=float)
     add.switch("--regress", "the target is a number; use auto, dense, svm, ridge or cpm")
-    add.many("--subgroups", "COLUMN", "score each level of these columns; numbers in thirds")
+    add.many("--subgroups", "COLUMN", "also score these columns' subgroups, or tertiles")
     known = "columns known without a scan, to test whether the networks add to them"
     add.many("--clinical-predictors", "COLUMN", known)
     shuffles = "shuffles, for the score's p-value and family-wise tests of edges (default: 0)"
     add.one("--permutations", "N", shuffles, type=int)
-    add.many("--noise-snr", "DB", "repeat with white noise at these ratios: 20 10 0", type=float)
+    noise = "repeat with white noise added, at these signal-to-noise ratios: 20 10 0"
+    add.many("--noise-snr", "DB", noise, type=float)
     add.switch("--learning-curve", "also train on fewer people, to see if more would help")
     add.switch(
         "--as-published",
@@ -301,7 +313,7 @@ def _evaluation(parser: Parser) -> None:
 def _prediction(parser: Parser) -> None:
     add = Section(parser, "Prediction", "These are for the predict level.")
     add.one("--model", "DIR", "a saved model: group/<analysis>/model-<method>", type=values.path)
-    known = "adapt the model to each site, from labelled people who meet all: group=control"
+    known = "adapt the model to each site, using the people who meet these: group=control"
     add.many("--reference", "CONDITION", known)
     add.switch("--person-pages", "draw everyone's page (by default, only for up to 20 people)")
 
@@ -309,15 +321,16 @@ def _prediction(parser: Parser) -> None:
 def _running(parser: Parser) -> None:
     add = Section(parser, "Running")
     add.one("--nprocs", "N", "cores to use (default: all that this job may use)", type=int)
-    memory = "cap the workers, and refuse an analysis that needs more (default: what this job has)"
+    memory = "the memory limit; an analysis that needs more is refused (default: what this job has)"
     add.one("--mem-mb", "MB", memory, type=int)
-    scratch = "accepted as in other BIDS Apps; fbnclass needs no scratch space, and leaves it be"
+    scratch = "accepted as in other BIDS Apps, but not used"
     add.one("--work-dir", "DIR", scratch, "-w", type=values.path)
     add.one("--scheduler", "ADDRESS", "send the long steps to this Dask cluster: tcp://HOST:PORT")
     config = "options from a JSON file, such as a saved settings.json; typed options win"
     add.one("--config", "FILE", config, type=values.path)
     add.switch("--dry-run", "list the scans, labels, grid and memory needed; write nothing")
-    add.switch("--trial-run", "participant level: keep the group level from inheriting its options")
+    trial = "try participant-level options without making them the group level's defaults"
+    add.switch("--trial-run", trial)
     add.switch("--no-reports", "skip the HTML reports")
     add.switch("--reports-only", "redraw the reports from saved results")
     figures = "what the figures folder holds: svg (the default), pdf, png, tiff"

@@ -68,7 +68,7 @@ _LOCAL = (
         (0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 0.99),
         high=1,
     ),
-    Parameter("mu", "first penalty of the splitting", (20,)),
+    Parameter("mu", "the solver's initial penalty", (20,)),
     Parameter("sigma", "width of the locality kernel (default: the median distance)", ()),
 )
 # Below these floors a singular correlation matrix leaves nothing but rounding error to invert.
@@ -76,13 +76,15 @@ _ALPHA = (
     Parameter("alpha", "sparsity", (0.02, 0.05, 0.1, 0.2, 0.4), low=1e-3, high=1, low_allowed=True),
 )
 _SHRINKAGE = (
-    Parameter("shrinkage", "share of the identity", (0.5,), low=1e-4, high=1, low_allowed=True),
+    Parameter(
+        "shrinkage", "shrinkage towards identity", (0.5,), low=1e-4, high=1, low_allowed=True
+    ),
 )
 
 # fmt: off
 METHODS = {entry.name: entry for entry in (
     Entry("logeuclid", "logeuclid.LogEuclid", "log-Euclidean correlation", cite.LOG_EUCLIDEAN,
-          (Parameter("shrinkage", "share of the identity", (0.3,), high=0.99),)),
+          (Parameter("shrinkage", "shrinkage towards identity", (0.3,), high=0.99),)),
     Entry("pc", "pairwise.PC", "Pearson correlation", cite.PC),
     Entry("thofc", "pairwise.THOFC", "topographical high-order connectivity", cite.THOFC),
     Entry("ahofc", "pairwise.AHOFC", "associated high-order connectivity", cite.AHOFC),

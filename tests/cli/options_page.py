@@ -18,8 +18,8 @@ OPENING = """\
 
 Every option may be spelt with underscores (`--participant_label`).
 Also accepted: {aliases}.
-An option that cannot apply to the input is an error if it was typed;
-such a default is reported as not applied.
+Typing an option that does not apply to your input is an error.
+A default that does not apply is skipped, with a notice.
 [Outputs](outputs.md) covers reuse, what `group` inherits, settings files and exit codes.
 """
 

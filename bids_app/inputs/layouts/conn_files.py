@@ -47,7 +47,8 @@ def _regions(variables: Variables) -> dict[str, int]:
     return {
         name: position
         for position, name in enumerate(names)
-        if not NOT_A_REGION.fullmatch(name) and (centres is None or np.isfinite(centres[position]).all())
+        if not NOT_A_REGION.fullmatch(name)
+        and (centres is None or np.isfinite(centres[position]).all())
     }
 
 
