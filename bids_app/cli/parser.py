@@ -210,7 +210,7 @@ def _exclusion(parser: Parser) -> None:
         ("--min-time", "SECONDS", "leave out runs with less time after censoring"),
         ("--min-dof", "N", "leave out runs with fewer degrees of freedom after denoising"),
         ("--max-mean-fd", "MM", "leave out runs with a larger mean framewise displacement"),
-        ("--max-motion", "MM", "the most translation (mm) or rotation (degrees) (default: off)"),
+        ("--max-motion", "MM", "leave out runs that moved more, in mm or degrees (default: off)"),
     ):
         add.one(name, metavar, text, type=float)
     faulty = "keep runs that seem faulty: repeated volumes, misregistration or an atypical network"
@@ -261,11 +261,8 @@ def _labels(parser: Parser) -> None:
 
 
 def _evaluation(parser: Parser) -> None:
-    add = Section(
-        parser,
-        "Evaluation",
-        "If you give several values, inner cross-validation chooses among them.",
-    )
+    several = "If you give a step several values, inner cross-validation chooses among them."
+    add = Section(parser, "Evaluation", several)
     add.choice("--cv", catalogue.SPLITS, "the outer folds")
     split = "test once on those who match, such as release=test,validation, and train on the rest"
     add.one("--test-set", "CONDITION", split)
@@ -280,11 +277,11 @@ def _evaluation(parser: Parser) -> None:
     alike = "confounds to control for in the scores: site, motion, length, any column, or none"
     add.many("--match", "NAME", f"{alike} (by default the first three, and the covariates)")
     add.choice("--harmonize", catalogue.HARMONIZERS, "remove site effects inside each fold")
-    selection = "feature selection (default, if the classifier needs it: ttest+lasso; dhofc: lasso)"
+    selection = "feature selection (default: ttest+lasso, or lasso for dhofc; auto needs none)"
     add.choice("--select", catalogue.SELECTORS, selection, many=True)
     model = "the classifier (by default auto, which needs no selection; svm once --select is given)"
     add.choice("--classifier", catalogue.CLASSIFIERS, model, many=True)
-    add.choice("--scale", catalogue.SCALES, "scaling before the classifier (by default the first)")
+    add.choice("--scale", catalogue.SCALES, "scaling before the classifier (default: zscore)")
     cut = "the decision threshold (default: inner, set by inner cross-validation)"
     add.choice("--threshold", catalogue.THRESHOLDS, cut)
     share = "the positive class's share where the model will be used; it shifts the probabilities"

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bids_app.records.arrays import Floats
-from bids_app.records.motion import MOTION, displacement
+from bids_app.records.confounds import displacement
+from bids_app.records.motion import MOTION
 
 
 def count_dummy_scans(table: pd.DataFrame) -> int:

@@ -178,6 +178,12 @@ def test_the_project_gives_repetition_times_and_the_images_ids(project):
     assert [*map(read_repetition_time, labels.scans)] == [None, 0.8, 0.8]
 
 
+def test_the_project_file_leads_to_its_folder(project):
+    three_people(project, "P1", "P2", "P3")
+    with pytest.raises(InvalidDataset, match=r"Give its folder: .*conn_study\.v2\.$"):
+        find(project.with_name("conn_study.v2.mat"))
+
+
 def test_labels_may_use_conns_own_ids(project):
     three_people(project, "sub-02", "sub-01", "sub-04")
     labels = label(project, groups("Subject001", "Subject002", "Subject003"))

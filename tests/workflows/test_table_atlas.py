@@ -161,6 +161,19 @@ def test_a_model_takes_no_tables_in_the_other_order(tmp_path, out):
     assert len(table(only(out, "predict/*/predictions.tsv"))) == 2
 
 
+def test_an_older_model_that_misnames_its_regions_still_predicts(tmp_path, out, monkeypatch):
+    training = write(tmp_path / "training", "{0}.tsv", SEVENTEEN, people=12)
+    with monkeypatch.context() as unchecked:  # as version 0.2.0 trained it
+        unchecked.setattr("bids_app.atlases.load.disagreement", lambda *names: None)
+        unchecked.setattr("bids_app.workflows.table_atlas.contradiction", lambda *tables: None)
+        fbnclass(training, out, "group", *QUICK, "--atlas", "Schaefer100")
+    predict = (out, "predict", "--no-reports", "--model", only(out, "group/*/model-pc"))
+    assert "only tables with" in refusal(write(tmp_path / "a", "{0}.tsv", SEVEN), *predict, code=65)
+    log = fbnclass(write(tmp_path / "b", "{0}.tsv", SEVENTEEN), *predict).log
+    assert "Its predictions hold" in log
+    assert table(only(out, "predict/*/predictions.tsv"))["score"].notna().sum() == 2
+
+
 def test_in_python_the_columns_must_fit_the_regions_table():
     random = np.random.default_rng(0)
     scans = [pd.DataFrame(random.normal(size=(130, 100)), columns=SEVENTEEN) for _ in range(12)]

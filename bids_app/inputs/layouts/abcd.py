@@ -17,9 +17,9 @@ from bids_app.formats.tables import fold, reading
 from bids_app.inputs.found import contents
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.censoring import Censoring, unknown_censoring
-from bids_app.records.confounds import Confounds
+from bids_app.records.confounds import Confounds, displacement
 from bids_app.records.limits import MAX_TR
-from bids_app.records.motion import MOTION, displacement
+from bids_app.records.motion import MOTION
 from bids_app.records.scan import Scan
 
 SIGNATURE = re.compile(r"_bold_(atlas-[^_]+_)?desc-filtered_timeseries\.[dp]tseries\.nii$")

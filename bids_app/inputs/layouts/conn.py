@@ -30,6 +30,10 @@ def list_scans(
     root: Path, files: Sequence[Path], input_format: str | None, atlas: str | None
 ) -> Listing | None:
     """The denoised series, or else the matrices. None if CONN wrote none of the files."""
+    if len(files) == 1 and (files[0].with_suffix("") / "results/preprocessing").is_dir():
+        raise InvalidDataset(
+            f"{files[0]} is a CONN project. Give its folder: {files[0].with_suffix('')}."
+        )
     series = [path for path in files if SERIES.fullmatch(path.name)]
     networks = [path for path in files if NETWORKS.fullmatch(path.name)]
     if series and input_format != "matrices":

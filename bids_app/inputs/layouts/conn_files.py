@@ -13,8 +13,8 @@ from bids_app.formats.matlab import Variables, read_variables
 from bids_app.formats.tables import reading
 from bids_app.inputs.text_grid import Grid, check_shape
 from bids_app.records.arrays import Floats
-from bids_app.records.confounds import Confounds
-from bids_app.records.motion import MOTION, displacement
+from bids_app.records.confounds import Confounds, displacement
+from bids_app.records.motion import MOTION
 
 SERIES = re.compile(r"ROI_Subject(?P<subject>\d+)_Condition(?P<condition>\d+)\.mat")
 # Without a subject's number, the file holds every subject's matrix.
