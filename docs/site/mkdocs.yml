@@ -37,7 +37,7 @@ plugins:
 nav:
   - Home: index.md
   - Getting started: [walkthrough.md, gui.md, brainnetclass.md]
-  - Running a study: [inputs.md, signals.md, methods.md, methods-sparse.md, choosing.md, validation.md, study.md, predict.md]
+  - Running a study: [inputs.md, pipelines.md, signals.md, methods.md, methods-sparse.md, choosing.md, validation.md, study.md, predict.md]
   - Reading the results: [report.md, metrics.md, outputs.md]
   - Other ways to run: [containers.md, clusters.md, python.md]
   - Reference: [options.md, api.md, performance.md, reproduction.md, CHANGELOG.md, contributing.md]

@@ -57,6 +57,7 @@ def with_project(listing: Listing, label_ids: Sequence[str]) -> Listing:
             person = project.bids_ids[number - 1] if project.bids_ids and bids_ids else scan.name
             seconds = project.repetition_times[number - 1]
             scan = replace(scan, participant=person, name=person, tr=seconds)
+            scan = replace(scan, companions=(project.path,))
         scans.append(scan)
     notices = list(listing.notices)
     if project and bids_ids:
