@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.io import savemat
 from scipy.spatial.distance import squareform
 
+from tests.inputs import conn_trees
 from tests.inputs.trees import save_parcels
 from tests.signals.runs import still_table
 from tests.signals.test_dense import BRAIN, save_dense, save_labels
@@ -191,6 +192,20 @@ def cpac(root):
     return tables(root, RUN + name, header=False)
 
 
+def conn_series(root):
+    label(root, [f"Subject0{person}" for person in PEOPLE])
+    for person in PEOPLE:
+        conn_trees.series_file(root, int(person), noise(VOLUMES, len(conn_trees.REGIONS)))
+    return ()
+
+
+def conn_networks(root):
+    label(root, [f"Subject0{person}" for person in PEOPLE])
+    z = [conn_trees.fisher_z(noise(VOLUMES, len(conn_trees.REGIONS))) for _ in PEOPLE]
+    conn_trees.networks_file(root, np.dstack(z))
+    return ()
+
+
 def athena(root):
     name = "KKI/{0}/sfnwmrda{0}_session_1_rest_1_aal_TCs.1D"
     return tables(root, name, people=[f"00100{person}" for person in PEOPLE])
@@ -204,7 +219,7 @@ def runs_that_are_not_numbers(root):
     return tables(root, "sub-{0}_run-LR_space-T1w.tsv", "sub-{0}_run-2_space-T1w.tsv")
 
 
-READY_MADE_NETWORKS = (matrices, parcel_networks, stack_of_networks, table_of_edges)
+READY_MADE_NETWORKS = (matrices, parcel_networks, stack_of_networks, table_of_edges, conn_networks)
 LAYOUTS = (
     fmriprep_with_two_atlases_and_denoisings,
     fmriprep_in_a_template_outside_bids,
@@ -221,6 +236,7 @@ LAYOUTS = (
     giga_connectome,
     halfpipe_with_two_denoisings,
     cpac,
+    conn_series,
     athena,
     ids_outside_ascii,
     runs_that_are_not_numbers,
