@@ -8,7 +8,7 @@ from itertools import starmap
 
 from bids_app.errors import UsageError, counted
 from bids_app.inputs.stack import forget_file
-from bids_app.outputs.dataset import describe_atlas, describe_dataset
+from bids_app.outputs.dataset import describe_dataset
 from bids_app.parallel import release_memory, run_tasks
 from bids_app.parallel.progress import progress
 from bids_app.records.scan import Scan
@@ -69,7 +69,6 @@ def _prepare_output(recipes: Sequence[Recipe], to_save: set[Scan]) -> None:
             check_same_dataset(recipe.names, recipe.input_dir, people)
     for recipe in recipes:
         describe_dataset(recipe.names.root, recipe.input_dir)
-        describe_atlas(recipe.names.root, recipe.atlas.name, recipe.atlas.description)
 
 
 def _extract_scans(plans: Sequence[Plan], to_save: Container[Scan]) -> list[list[Outcome]]:
