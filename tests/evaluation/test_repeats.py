@@ -51,7 +51,7 @@ def test_a_given_number_of_repeats_is_kept_and_permuted_whole():
 
 
 @pytest.mark.parametrize("options", [{}, {"target": "score", "regress": True}], ids=str)
-def test_the_permutation_test_is_that_of_a_single_repeat(options):
+def test_the_headline_is_compared_with_permutations_of_a_single_repeat(options):
     cohort = simulate_cohort(100, regions=10, volumes=60, effect=0.2)
     options = {"defaults": True, "methods": ["pc", "partial"], "folds": 3, **options}
     many, one = (
@@ -59,5 +59,9 @@ def test_the_permutation_test_is_that_of_a_single_repeat(options):
         for repeats in (None, 1)
     )
     assert many.summary["repeats"] == 10
-    pd.testing.assert_frame_equal(many.permutations, one.permutations)
-    pd.testing.assert_series_equal(many.metrics["p_value"], one.metrics["p_value"])
+    pd.testing.assert_frame_equal(*(r.permutations.query("permutation > 0") for r in (many, one)))
+    for method in options["methods"]:
+        observed, *shuffled = many.permutations.query("method == @method")["score"]
+        row = many.metrics.set_index("method").loc[method]
+        assert observed == pytest.approx(row[many.summary["headline"]])
+        assert row["p_value"] == (1 + sum(score >= observed for score in shuffled)) / 6

@@ -26,10 +26,7 @@ def with_p_values(
             return by_method
         return by_method | combined_rows(list(by_method.values()), cv)
 
-    observed = {
-        name: outer_score({fold: trials[fold] for fold in cv.permuted_splits}, cv).score
-        for name, trials in winners.items()
-    }
+    observed = {name: outer_score(trials, cv).score for name, trials in winners.items()}
     permuted = permuted_scores(cv, map(shuffled_winners, range(n_permutations)))
     p_values = {name: p_value(observed[name], scores) for name, scores in permuted.items()}
     return replace(

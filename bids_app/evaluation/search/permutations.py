@@ -3,8 +3,8 @@
 1. For each of N permutations, the labels are shuffled (`CrossValidation.shuffled`), and the whole
    nested search is run on them: each training set chooses its own weights, candidate and
    threshold.
-2. Each permutation gets the same headline score as the true labels do (`permuted_scores`), over the
-   same repeats (`CrossValidation.permuted_splits`).
+2. Each permutation gets the same headline score as the true labels do (`permuted_scores`), but
+   perhaps from one repeat alone (`CrossValidation.permuted_splits`).
 3. If b of them score at least as well as the true labels, p = (1 + b) / (1 + N) (`p_value`).
 
 What was decided once for the cohort, such as cutting the scans to one length, is not repeated.

@@ -54,7 +54,7 @@ class CrossValidation:
 
     @cached_property
     def permuted_splits(self) -> Splits:
-        """The splits on which the true labels' score is compared with the permutations'."""
+        """The splits that each permutation runs."""
         return {f: split for f, split in self.splits.items() if f not in self.unpermuted_folds}
 
     @cached_property

@@ -72,7 +72,8 @@ def plan_cross_validation(cohort: Cohort, analysis: Analysis) -> CrossValidation
     kind = "loo" if cv.kind == CUSTOM and _leaves_one_out(cv.samples, splits) else cv.kind
     permuted_splits = splits
     if cv.kind == "kfold" and analysis.repeats is None:
-        # The repeats that we chose steady the headline. A permutation test is exact without them.
+        # The repeats that we chose only steady the headline. Without them the permutations' scores
+        # vary a little more, which errs on the safe side.
         splitter = _splitter(cohort, replace(analysis, repeats=1), cv)
         permuted_splits = splitter(cv.samples)
     return replace(

@@ -113,8 +113,8 @@ def sentences(findings: Findings, cite: Bibliography) -> Iterator[str]:
         )
         if summary.get("permutes_one_repeat"):
             yield (
-                "Each permutation ran one repeat of the cross-validation, and was compared with "
-                "the true labels' score in the first repeat."
+                "Each permutation ran one repeat of the cross-validation, which makes the test "
+                "slightly conservative."
             )
     if len(results.comparisons):
         corrected = not (results.comparisons["test"] == "paired bootstrap").any()
