@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_app.errors import DataError, NoInput, listed
+from bids_app.errors import DataError, Excluded, NoInput, listed
 from bids_app.formats.workbook import WORKBOOK_SUFFIXES, Sheet, parse_sheets
 from bids_app.formats.workbook import Row as Row
 from bids_app.records.arrays import Floats
@@ -125,7 +125,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             raise NoInput(f"{path} does not exist. Check the path.")
         check_size(path, path.stat().st_size)
         yield
-    except (DataError, NoInput):
+    except (DataError, NoInput, Excluded):
         raise
     except Exception as error:  # parsers of binary formats raise all kinds on a damaged file
         cause = getattr(error, "strerror", None) or error

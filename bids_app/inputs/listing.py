@@ -9,7 +9,7 @@ from bids_app.inputs import cohort_scans, label_source
 from bids_app.inputs.cohort_scans import LabelsFile
 from bids_app.inputs.found import Listing, contents, folder_of
 from bids_app.inputs.join import id_columns
-from bids_app.inputs.layouts import conn, conn_project, matrices, timeseries
+from bids_app.inputs.layouts import conn, conn_people, matrices, timeseries
 from bids_app.inputs.named_files import NamedFiles, drop_spare_labels, named_files
 from bids_app.inputs.options import EDGE_FORMATS
 from bids_app.labels.options import LabelOptions
@@ -77,10 +77,9 @@ def list_conn(
     listing = conn.list_scans(root, files, input_format, atlas)
     if listing is None:
         return None
-    ids: list[str] = []
-    if isinstance(labels, Table) and (columns := id_columns(labels, options, listing.layout)):
-        ids = labels.columns[columns[0]]
-    return conn_project.with_project(listing, ids)
+    table = labels if isinstance(labels, Table) else None
+    columns = id_columns(table, options, listing.layout) if table else []
+    return conn_people.with_people(listing, table, next(iter(columns), None))
 
 
 def _table_for_each_scan(

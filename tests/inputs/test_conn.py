@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bids_app.errors import DataError, InvalidDataset
+from bids_app.errors import DataError, Excluded, InvalidDataset
 from bids_app.inputs.confounds import read_confounds, read_repetition_time
 from bids_app.inputs.find import find_scans
 from bids_app.inputs.matrix import read_matrix
@@ -97,9 +97,28 @@ def test_conditions_are_tasks_under_their_current_names(project):
     pre, post, absent = find(project).scans
     assert (pre.task, post.task) == ("pre", "afterdrug")
     np.testing.assert_allclose(read_series(post).values, VALUES[40:], atol=1e-12)
-    with pytest.raises(DataError, match=r"Subject002_Condition003\.mat has no volumes"):
+    with pytest.raises(Excluded, match="lacks the condition"):
         read_series(absent)
     assert [scan.task for scan in find(project, tasks=("pre",)).scans] == ["pre"]
+
+
+def test_conditions_that_differ_only_in_a_sign_stay_apart(project):
+    conn.series_file(project, 1, VALUES, 1, "CS+")
+    conn.series_file(project, 1, VALUES, 2, "CS-")
+    assert [scan.task for scan in find(project).scans] == ["CS1", "CS2"]
+
+
+def test_a_frequency_band_takes_its_motion_and_scrubbing_from_another_condition(project):
+    covariates = {"scrubbing": spikes(5), "QC_timeseries": np.full((80, 2), 0.4) + spikes(5, 5)}
+    filtered = {name: (each - each.mean(axis=0)) / 3 for name, each in covariates.items()}
+    plain = conn.series_file(project, 1, VALUES, 1, **covariates)
+    conn.series_file(project, 1, VALUES, 2, "slow5", **filtered)
+    (scan,) = find(project, tasks=("slow5",)).scans
+    assert 5 not in read_series(scan).kept
+    assert read_confounds(scan).table.framewise_displacement[[0, 5]].tolist() == [0.4, 1.4]
+    plain.unlink()
+    with pytest.raises(DataError, match="its own frequency band"):
+        read_series(scan)
 
 
 def test_motion_is_conns_own_or_else_powers_within_each_session(project):
@@ -187,7 +206,27 @@ def test_the_project_file_leads_to_its_folder(project):
 def test_labels_may_use_conns_own_ids(project):
     three_people(project, "sub-02", "sub-01", "sub-04")
     labels = label(project, groups("Subject001", "Subject002", "Subject003"))
-    assert targets(labels)["sub-Subject002"] == "patient"
+    assert targets(labels) == {"sub-02": "control", "sub-01": "patient", "sub-04": "control"}
+
+
+@pytest.mark.parametrize("ids", [("sub1", "sub10", "sub2"), ("sub-07", "pilot", "sub-01")])
+def test_labels_may_use_the_names_of_the_images_folders(project, ids):
+    labels = label(three_people(project, *ids), groups(ids[1], ids[0], ids[2]))
+    assert labels.table.target.tolist() == ["patient", "control", "control"]
+
+
+def test_visits_that_were_entered_as_subjects_belong_to_one_person(project):
+    three_people(project, "sub-01_ses-a", "sub-01_ses-b", "sub-02_ses-a")
+    table = label(project, groups("Subject001", "Subject002", "Subject003")).table
+    assert table.participant_id.tolist() == ["sub-01", "sub-01", "sub-02"]
+    assert table.session_id.tolist()[:2] == ["ses-a", "ses-b"]
+
+
+def test_a_column_of_conns_ids_is_pointed_out(project):
+    text = "participant_id,conn,group\nsub-02,Subject001,control\nsub-01,Subject002,patient\n"
+    with pytest.raises(DataError, match="Give --id-column conn"):
+        label(three_people(project), text)
+    assert targets(label(project, text, id_column="conn"))["sub-01"] == "patient"
 
 
 @pytest.mark.parametrize("ids", [(), ("P7", "P8", "P9"), ("sub-01", "sub-02", "sub-03")])
@@ -199,9 +238,12 @@ def test_numbers_are_places_in_the_project_if_nothing_contradicts_that(project, 
 @pytest.mark.parametrize(
     "ids, folder, listed, message",
     [
-        (("sub-02", "sub-01", "sub-04"), "/raw", (1, 2, 3), "subject 1 is sub-02"),
-        ((), "", ("sub-01", "sub-03", "sub-04"), "list sub-04, but"),
-        (("sub-0001", "sub-0002", "sub-0003"), "/c/data/BIDS/dataset", (1, 3, 4), "list 4, but"),
+        (("sub-02", "sub-01", "sub-04"), "/raw", (1, 2, 3), "subject 1 has the images of sub-02"),
+        (("sub1", "sub3", "sub2"), "/raw", ("sub-1", "sub-2", "sub-3"), "2 has the images of sub3"),
+        ((), "", ("sub-01", "sub-02", "sub-03"), "no project file"),
+        ((), "", (0, 1, 2), "lists 0, but"),
+        ((), "", ("sub-01", "sub-03", "sub-04"), "lists sub-04, but"),
+        (("sub-0001", "sub-0002", "sub-0003"), "/c/data/BIDS/dataset", (1, 3, 4), "lists 4, but"),
     ],
 )
 def test_numbers_that_may_not_be_conns_are_refused(project, ids, folder, listed, message):

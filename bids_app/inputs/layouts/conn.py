@@ -105,11 +105,17 @@ def _name_conditions(listing: Listing) -> None:
     for scan in listing.scans:
         files.setdefault(_condition(scan.file), []).append(scan.file)
     names = {condition: _condition_name(*condition, files[condition]) for condition in files}
+    # `CS+` and `CS-` have the same BIDS label, so they are told apart by their numbers.
+    uses = Counter(bids_label(name or "", "task") for name in set(names.values()))
     scans = []
     for scan in listing.scans:
-        name = names[_condition(scan.file)]
+        folder, number = _condition(scan.file)
+        name = names[folder, number]
         if name is not None and not DELETED_CONDITION.fullmatch(name):
-            scans.append(replace(scan, task=bids_label(name, "task") or None))
+            task = bids_label(name, "task")
+            if task and uses[task] > 1:
+                task += str(number)
+            scans.append(replace(scan, task=task or None))
     listing.scans = scans or listing.scans
     tasks = list(dict.fromkeys(scan.task for scan in listing.scans))
     if len(tasks) > 1:

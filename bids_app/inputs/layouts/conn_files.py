@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import DataError
+from bids_app.errors import DataError, Excluded
 from bids_app.formats.matlab import Variables, read_variables
 from bids_app.formats.tables import reading
 from bids_app.inputs.text_grid import Grid, check_shape
@@ -76,8 +76,8 @@ def _read_series(path: Path) -> Grid:
         weights = _weights(variables)
         in_condition = weights > 0
         if not in_condition.any():
-            raise DataError(f"{path} has no volumes: this person lacks the condition in CONN.")
-        scrubbed = (_covariate(variables, "scrubbing") > 0.5).any(axis=1)
+            raise Excluded("It has no volumes: this person lacks the condition.", kind="length")
+        scrubbed = _covariate(_unfiltered(path, variables), "scrubbing").any(axis=1)
         values[scrubbed] = np.nan
         values = _weighted(values[in_condition], weights[in_condition])
     return Grid(_without_regressed_signals(values), tuple(regions))
@@ -104,6 +104,30 @@ def _covariate(variables: Variables, name: str) -> Floats:
     return _columns(signals[name])
 
 
+def _unfiltered(path: Path, variables: Variables) -> Variables:
+    """A condition with its own frequency band has filtered covariates, so another's are taken."""
+    if not _is_filtered(variables):
+        return variables
+    for other in sorted(path.parent.glob(path.name.rpartition("_")[0] + "_Condition*.mat")):
+        others = read_variables(other, "data", "names", "conditionweights")
+        is_whole = "conditionweights" in others and len(_weights(others)) == len(
+            _weights(variables)
+        )
+        if is_whole and not _is_filtered(others):
+            return others
+    raise DataError(
+        f"{path} is of a condition with its own frequency band, which hides its motion and "
+        "scrubbing. Put the person's file for a condition without one beside it."
+    )
+
+
+def _is_filtered(variables: Variables) -> bool:
+    """Flags are 0 or 1, and no displacement is negative."""
+    flags = _covariate(variables, "scrubbing")
+    displacements = _covariate(variables, "QC_timeseries")[:, 1:2]
+    return bool((flags % 1 > 0).any() or (displacements < 0).any())
+
+
 def _weighted(values: Floats, weights: Floats) -> Floats:
     """Series whose plain correlations are the weighted ones that CONN computes by default."""
     kept = ~np.isnan(values).all(axis=1)
@@ -122,8 +146,9 @@ def read_motion(path: Path) -> Confounds | None:
     """The displacement that ART or fMRIPrep gave CONN, or else Power's from the realignment."""
     with reading(path, "CONN's series"):
         variables = read_variables(path, "data", "names", "conditionweights")
-        stated = _covariate(variables, "QC_timeseries")  # The change in global signal, then FD.
-        realignment = _covariate(variables, "realignment")
+        covariates = _unfiltered(path, variables)
+        stated = _covariate(covariates, "QC_timeseries")  # The change in global signal, then FD.
+        realignment = _covariate(covariates, "realignment")
         if stated.shape[1] == 2:
             steps = stated[:, 1]
         elif realignment.shape[1] >= len(MOTION):

@@ -39,6 +39,11 @@ def _input(about: Provenance, cite: Bibliography) -> Iterator[str]:
         cleaned = "" if about.get("signal", {}).get("confounds") else " denoised"
         data = source.get("data") or f"{cleaned} regional time series".strip()
         yield f"The input consisted of {data}{origin}."
+        if source.get("pipeline") == "CONN":
+            yield (
+                "Volumes were weighted as CONN weights each condition, and any that it had flagged "
+                "for scrubbing were removed."
+            )
     elif layout == "matrices":
         yield "The input consisted of precomputed connectivity matrices."
     atlases = [

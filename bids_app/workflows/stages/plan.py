@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import DEFAULT_ATLAS, DEFAULT_CIFTI_ATLAS
 from bids_app.atlases.load import load_atlas
-from bids_app.errors import DataError, UsageError, listed, unknown
+from bids_app.errors import DataError, Excluded, UsageError, listed, unknown
 from bids_app.inputs.names import bids_label
 from bids_app.inputs.parcellation import Parcellation, mismatched
 from bids_app.inputs.series import Series
@@ -234,5 +234,5 @@ def _saved_parcellation(scan: Scan, output_dir: Path) -> Parcellation | None:
 def _read_or_leave_out(scan: Scan) -> Series | LeftOut:
     try:
         return read_table(scan)
-    except (DataError, OSError) as error:
+    except (DataError, Excluded, OSError) as error:
         return LeftOut.because(scan, error)
