@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 # Words that may as well be a person's or a study's, such as Power, count only with their size.
 FAMILIES = {
-    "AAL": r"aal(?![23](?!\d)|[a-z])",
-    "AAL2": r"aal2(?!\d)",
-    "AAL3": r"aal3(?!\d)",
+    "AAL": r"aal(?![23](?!\d|mm)|[a-z])",
+    "AAL2": r"aal2(?!\d|mm)",
+    "AAL3": r"aal3(?!\d|mm)",
     "Brainnetome": r"brainnetome",
-    "Craddock": r"craddock|cc[24]00",
+    "Craddock": r"craddock|cc[24]00(?!\d)",
     "DiFuMo": r"difumo",
     "Dosenbach": r"dosenbach|dos160",
     "Eickhoff-Zilles": r"rois_ez|ez_tcs",  # ABIDE's and ADHD-200's; it has as many regions as AAL
@@ -53,6 +53,8 @@ class Stated(NamedTuple):
 def stated_by(name: str) -> Stated:
     """In a path, the file's word counts before its folder's, and so on upwards."""
     parts = name.lower().split("/")[::-1]
+    # A folder such as `Schaefer_lab` names a study, where `Schaefer` or `Schaefer_200` an atlas.
+    parts[1:] = [part for part in parts[1:] if not re.fullmatch(r"[a-z]+([-_ ][a-z]+)+", part)]
     families = _first(_families(part) for part in parts)
     if families and "Schaefer" not in families:
         return Stated(families, frozenset(), frozenset())

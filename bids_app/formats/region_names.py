@@ -23,11 +23,13 @@ def disagreement(names: Sequence[str], regions: Sequence[str]) -> int | None:
     differing = [index for index, name in enumerate(names) if fold(name) != folded[index]]
     if not differing:
         return None
-    known = set(folded)
+    # A region that is in its place has not moved. AAL's oldest list repeats two of its names.
+    known = {folded[index] for index in differing}
     numbers = _numbering(names)
     # Numbers with gaps between them are codes, which may come in any order.
     in_order = sorted(numbers) if _are_consecutive(numbers) else numbers
-    words = [_words(region) for region in regions]
+    words = {index: _words(regions[index]) for index in differing}
+    moved = list(words.values())
     for index in differing:
         name = names[index]
         if fold(name) in known:
@@ -35,7 +37,7 @@ def disagreement(names: Sequence[str], regions: Sequence[str]) -> int | None:
         if numbers:
             if numbers[index] != in_order[index]:
                 return index
-        elif _are_opposed(name, regions[index]) or _fits_another(_words(name), words[index], words):
+        elif _are_opposed(name, regions[index]) or _fits_another(_words(name), words[index], moved):
             return index
     return None
 

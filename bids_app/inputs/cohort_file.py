@@ -17,7 +17,10 @@ from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.arrays import AnyArray
 from bids_app.records.limits import MAX_COHORT_BYTES
 
-ID_NAME = re.compile(r"(all)?(participant|subject|subj?|sid|id)s?(ids?|list|names?|codes?)?")
+ID_NAME = re.compile(
+    r"(all|src)?(participant|subject|subj?|sid|id)s?(ids?|list|names?|codes?|key|num)?"
+    r"|rid|ptid|eid"  # ADNI's and UK Biobank's
+)
 REGION_NAME = re.compile(r"roi|region|node|parcel|atlas|^labels$|^names$")
 
 

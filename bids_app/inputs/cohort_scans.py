@@ -38,12 +38,11 @@ def choose_file(
     """The cohort's file among a folder's tables, if there is one."""
     if input_format == "timeseries" or len(tables) > MOST_TABLES:
         return None
+    if any(path.name.startswith(ONE_PERSONS) for path in tables):
+        return None
     certain, likely = [], []
     for path in tables:
-        if (
-            path.name.startswith(("sub-", "ROI"))
-            or path.suffix.lower() not in timeseries.EXTENSIONS
-        ):
+        if path.suffix.lower() not in timeseries.EXTENSIONS:
             continue
         with suppress(DataError, OSError):  # The error is reported when it is read as a scan.
             file = open_file(path)
@@ -113,7 +112,8 @@ def list_cohort_file(
     if path.suffix.lower() not in timeseries.EXTENSIONS:
         raise NoInput(
             f"{path} is a file, not a folder. A file that holds a whole cohort's networks must be "
-            "a .mat, .npy, .csv, .tsv or .txt. For anything else, give its folder.",
+            "a .mat, .npy, .csv, .tsv or .txt, so save a workbook as CSV. For scans that have a "
+            "file each, give their folder.",
             option="input_dir",
         )
     if input_format not in (None, "matrices", *EDGE_FORMATS):
@@ -127,7 +127,7 @@ def list_cohort_file(
     n_people = len(stack.by_person)
     # With their zeros, these sort in the file's order.
     numbers = [str(number).zfill(len(str(n_people))) for number in range(1, n_people + 1)]
-    ids = file.ids(n_people, options.id_column)
+    ids = file.ids(n_people, options.id_column) or _ids_of_labels(file, n_people, labels, options)
     listing = Listing("matrices", notices=[_description(stack)])
 
     has_own_ids = ids is not None and len(set(ids)) == n_people
@@ -159,6 +159,20 @@ def list_cohort_file(
     # Results depend on the order of the samples, which for separate files is that of their names.
     listing.scans.sort(key=lambda scan: scan.name)
     return listing, labels
+
+
+def _ids_of_labels(
+    file: CohortFile, n_people: int, labels: LabelsFile, options: LabelOptions
+) -> list[str] | None:
+    """A list of any name holds the IDs if the labels have most of them."""
+    if not isinstance(labels, Table):
+        return None
+    for column in id_columns(labels, options, "matrices"):
+        known = set(map(canonical, labels.columns[column]))
+        for texts in file.lists.values():
+            if len(texts) == n_people and len(known & set(map(canonical, texts))) > n_people / 2:
+                return texts
+    return None
 
 
 def _description(stack: Stack) -> str:

@@ -1,5 +1,6 @@
 """Which sheets of a workbook hold the labels, and how several become one table."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,8 @@ from bids_app.inputs.names import canonical
 
 SHEET_COLUMN = "sheet"
 SEVERAL_SHEETS = "several_sheets"  # a kind of error
+# A sheet with such a name lists people who are not to be analysed.
+LEFT_OUT = re.compile(r"exclu|drop[- ]?out|dropped|withdr[ae]w|removed|rejected", re.I)
 
 Tables = dict[str, Table]  # by the name of the sheet
 
@@ -34,6 +37,7 @@ def choose_sheets(
     `id_names` are those that a column of IDs may have, and `expect` tells a header from a title.
     """
     visible = [sheet for sheet in sheets if not sheet.is_hidden]
+    visible = [sheet for sheet in visible if not LEFT_OUT.search(sheet.name)] or visible
     if len(visible) < 2:
         return visible
     tables = {}

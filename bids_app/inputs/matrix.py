@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bids_app.errors import DataError
 from bids_app.inputs import regions, sidecars
 from bids_app.inputs.columns import chosen_columns, refuse_infinite, take_columns
 from bids_app.inputs.confounds import read_confounds
@@ -21,6 +22,8 @@ def read_matrix(scan: Scan) -> Series:
     values = take_columns(chosen_rows, columns)
     np.fill_diagonal(values, 0)
     refuse_infinite(scan.path, values)
+    if not values.any():
+        raise DataError(f"{scan.path} holds only zeros, so it is no network. Compute it again.")
     quality = sidecars.quality(sidecars.read_sidecars(scan))
     confounds = read_confounds(scan)
     if confounds and "framewise_displacement" in confounds.table:

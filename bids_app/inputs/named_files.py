@@ -79,9 +79,9 @@ def named_files(
             reason = f"{table.path.name} names it, but it is not in {root}."
             absent[path] = Unusable(path, bids_label(person), reason)
     present = {path for paths in files.values() for path in paths}
-    suffixes = {path.suffix for path in present}
+    stems = {path.with_suffix("") for path in present}  # DPARSF saves each table in two formats.
     tables = timeseries.find_tables(root, (*ignore, table.path))
-    others = [path for path in tables if path not in present and path.suffix in suffixes]
+    others = [path for path in tables if path.with_suffix("") not in stems]
     return NamedFiles(sorted(present), list(absent.values()), others)
 
 

@@ -75,15 +75,17 @@ def contradiction(tables: Parcellation, atlas: str, regions: Sequence[str]) -> s
     expected = _stated_of(atlas, regions)
     if not any(expected):
         return None
-    for source in _sources(tables):
-        stated = stated_by(source)
-        if stated.rules_out(expected):
-            evidence = "Their header or key" if tables.atlas else f"The name '{source}'"
-            return (
-                f"{evidence} says that the tables hold {_describe(stated)}, and not "
-                f"{_describe(expected)}."
-            )
-    return None
+    sources = _sources(tables)
+    against = [source for source in sources if stated_by(source).rules_out(expected)]
+    is_in_header = bool(against and tables.names and against[0] == tables.names[0])
+    # One file's name may look like an atlas's by chance, as CC200.csv does in a numbered cohort.
+    if not is_in_header and 2 * len(against) < max(len(sources) - bool(tables.names), 1):
+        return None
+    evidence = "Their header or key" if tables.atlas else f"The name '{against[0]}'"
+    return (
+        f"{evidence} says that the tables hold {_describe(stated_by(against[0]))}, and not "
+        f"{_describe(expected)}."
+    )
 
 
 def doubt(tables: Parcellation, regions: Sequence[str]) -> str | None:
@@ -118,6 +120,8 @@ def _check_atlas(tables: Parcellation, atlas: Atlas, given_names: Sequence[str] 
     is_vouched = given_names is not None and spell_out(given_names, regions)
     problem = contradiction(tables, atlas.name, regions)
     advice = "Leave out --atlas, or give it the label image that the tables were made with."
+    if problem and not tables.atlas:
+        advice += " If the name misleads, change it."
     if not problem and not is_vouched:
         problem = doubt(tables, regions)
         advice += " If they are in the 7-network order, list their names with --region-names."

@@ -17,6 +17,7 @@ SAME = {
     "numbered names": ([f"{n} {name}" for n, name in enumerate(AAL, 1)], AAL),
     "long names": (names("AAL116", "title"), AAL),
     "abbreviations": (["PreCG.L", "PreCG.R", "SFGdor.L", "SFGdor.R", "ORBsup.L"], AAL[:5]),
+    "a repeated name": ([*AAL[:24], *AAL[8:10], *AAL[26:]], AAL),
     "XCP-D": ([name.removeprefix("7Networks_") for name in SCHAEFER], SCHAEFER),
     "HALFpipe": ([f"Schaefer2018_{name}" for name in SCHAEFER], SCHAEFER),
     "an older spelling": ([name.replace("pCunPCC", "PCC") for name in SCHAEFER], SCHAEFER),

@@ -102,6 +102,22 @@ def test_ids_and_regions_in_a_matlab_file(folder, ids):
     assert_read(folder / "all.mat", SORTED, REGIONS)
 
 
+def test_a_list_of_any_name_holds_the_ids_if_the_labels_have_them(folder):
+    savemat(folder / "all.mat", {"mats": NETWORKS, "names": np.array(IDS, object)})
+    assert_read(folder / "all.mat", SORTED)
+
+
+def test_a_place_that_was_never_filled_is_no_network(folder):
+    np.save(folder / "all.npy", NETWORKS * (np.arange(8) != 3)[:, None, None])
+    assert read_study(folder).exclusions.file.tolist() == ["all.npy#4"]
+
+
+def test_a_stack_does_not_displace_the_series_beside_it(folder):
+    np.save(folder / "all.npy", NETWORKS)
+    np.save(folder / "sub-1.npy", noise())
+    assert find(folder).layout == "timeseries"
+
+
 def test_matlab_version_7_3(folder):
     save_v73(folder / "all.mat", np.moveaxis(NETWORKS, 0, 2), IDS)
     assert_read(folder / "all.mat", SORTED)

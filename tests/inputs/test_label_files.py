@@ -47,6 +47,12 @@ def test_sheets_of_different_people_are_one_table(root):
     assert "Not read: 'Key', 'Old' (hidden), 'To'." in labels.notices[0]
 
 
+def test_a_sheet_of_excluded_people_is_not_read(root):
+    path = workbook(root, Included=GROUPS[:4], Excluded=[GROUPS[0], GROUPS[4]])
+    labels = label(root, labels=path)
+    assert "sub-4" not in targets(labels) and "Not read: 'Excluded'" in labels.notices[0]
+
+
 def test_a_column_that_is_called_sheet_stays_the_users(root):
     path = workbook(root, A=[["ID", "Sheet"], [1, "x"]], B=[["ID"], [2]])
     columns = read_source(Path(path), LabelOptions()).columns

@@ -103,6 +103,18 @@ def test_a_header_of_other_regions_is_refused(tmp_path, networks):
     assert list(regions_of(root)["name"]) == SEVENTEEN
 
 
+@pytest.mark.parametrize("pattern", ["Schaefer_lab/{0}.txt", "AAL3mm/{0}.txt", "{0}_CC200061.txt"])
+def test_a_name_that_only_resembles_an_atlass_is_no_contradiction(tmp_path, pattern):
+    assert "x" in regions_of(write(tmp_path / "in", pattern, width=116), atlas="AAL116")
+
+
+def test_one_file_among_many_does_not_speak_for_the_cohort(tmp_path):
+    root = write(tmp_path / "in", "{0}.txt", width=116, people=4)
+    (root / "sub-00.txt").rename(root / "CC200.txt")
+    (root / "participants.tsv").unlink()
+    assert "x" in regions_of(root, atlas="AAL116")
+
+
 def test_the_header_wins_where_the_atlas_only_chose_the_files(tmp_path):
     regions = regions_of(
         write(tmp_path / "in", BIDS % "Schaefer100", SEVENTEEN), atlas="Schaefer100"
