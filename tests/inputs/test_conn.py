@@ -225,7 +225,7 @@ def test_visits_that_were_entered_as_subjects_belong_to_one_person(project):
 def test_a_column_of_conns_ids_is_pointed_out(project):
     text = "participant_id,conn,group\nsub-02,Subject001,control\nsub-01,Subject002,patient\n"
     with pytest.raises(DataError, match="Give --id-column conn"):
-        label(three_people(project), text)
+        label(three_people(project, "S1", "S2", "S3"), text)
     assert targets(label(project, text, id_column="conn"))["sub-01"] == "patient"
 
 

@@ -18,12 +18,11 @@ from bids_app.inputs.names import canonical
 from bids_app.records.scan import Scan
 
 CONN_ID = re.compile(r"subject[ _]?\d+", re.I)
-NUMBERED_ID = re.compile(r"(sub[-_ ]?)?(?P<number>\d{1,9})(\.0)?", re.I)
+NUMBERED_ID = re.compile(r"(?P<prefix>sub[-_ ]?)?(?P<number>\d{1,9})(\.0)?", re.I)
 BIDS_PERSON = re.compile(r"sub-([A-Za-z0-9]+)")
 BIDS_SESSION = re.compile(r"ses-([A-Za-z0-9]+)")
 # CONN can copy the images to a BIDS folder of its own, where it names people by their place.
 OWN_COPY = re.compile(r"[\\/]data[\\/]BIDS[\\/]")
-REMEDY = "Write each ID as CONN's, such as Subject001"
 
 
 def with_people(listing: Listing, labels: Table | None, id_column: str | None) -> Listing:
@@ -89,39 +88,42 @@ def _names_images(labels: Table, column: str, image_ids: Sequence[str]) -> bool:
     cells = labels.columns[column]
     if any(map(CONN_ID.search, cells)):
         return False
-    numbered = {
-        int(match["number"]): match[0] for match in map(NUMBERED_ID.fullmatch, cells) if match
-    }
-    are_plain = not any(cell.lower().startswith("sub") for cell in numbered.values())
-    may_be_places = all(1 <= number <= len(image_ids) for number in numbered)
-    names_images = not set(map(canonical, cells)).isdisjoint(
-        map(canonical, filter(None, image_ids))
-    )
-    if names_images and not (numbered and are_plain and may_be_places):
+    known = {canonical(name) for name in image_ids if name}
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    may_be_places = bool(numbers) and max(numbers) <= len(image_ids)
+    if known.intersection(map(canonical, cells)) and not may_be_places:
         return True
-
-    problem = None
-    numbers_of_images = [_last_number(name) for name in image_ids]
-    if not may_be_places:
-        outside = next(number for number in numbered if not 1 <= number <= len(image_ids))
-        problem = f"it lists {numbered[outside]}, but CONN's are 1 to {len(image_ids)}"
-    for place, number in enumerate(numbers_of_images, 1):
-        if number in numbered and number != place:
-            problem = f"CONN's subject {place} has the images of {image_ids[place - 1]}"
-            break
-    if not (problem or are_plain or numbers_of_images == list(range(1, len(image_ids) + 1))):
-        problem = "no project file beside the folder lists images with those IDs"
-    if problem is None:
-        return False
-    remedy = REMEDY + (f", or as the images', such as {image_ids[0]}" if image_ids[0] else "")
     for other, texts in labels.columns.items():
         if any(map(CONN_ID.fullmatch, texts)):
-            remedy = f"Give --id-column {other}"
-    raise DataError(
-        f"{labels.path}: the numbers in '{column}' may not be those of CONN's subjects, since "
-        f"{problem}. {remedy}.",
-        option="id_column",
-    )
+            raise DataError(
+                f"{labels.path} has CONN's IDs in '{other}', not in '{column}'. "
+                f"Give --id-column {other}.",
+                option="id_column",
+            )
+    if doubt := _why_not_places(cells, image_ids):
+        or_images = f", or as the images', such as {image_ids[0]}" if image_ids[0] else ""
+        raise DataError(
+            f"{labels.path}: the numbers in '{column}' may not be those of CONN's subjects, since "
+            f"{doubt}. Write each ID as CONN's, such as Subject001{or_images}.",
+            option="id_column",
+        )
+    return False
+
+
+def _why_not_places(cells: Sequence[str], image_ids: Sequence[str]) -> str | None:
+    """What speaks against taking the numbers in these IDs for places in the project."""
+    matches = [match for match in map(NUMBERED_ID.fullmatch, cells) if match]
+    spellings = {int(match["number"]): match[0] for match in matches}
+    places = list(range(1, len(image_ids) + 1))
+    of_images = [_last_number(name) for name in image_ids]
+    for place, number in zip(places, of_images, strict=True):
+        if number in spellings and number != place:
+            return f"CONN's subject {place} has the images of {image_ids[place - 1]}"
+    if outside := sorted(spellings.keys() - set(places)):
+        return f"it lists {spellings[outside[0]]}, but CONN's are 1 to {len(places)}"
+    if any(match["prefix"] for match in matches) and of_images != places:
+        return "no project file beside the folder lists images with those IDs"
+    return None
 
 
 def _last_number(name: str) -> int | None:
