@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from bids_app.errors import DataError, listed
-from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import NUMBER, fold
 from bids_app.inputs import edges
+from bids_app.inputs.matlab import read_variables
 from bids_app.labels.source import PERSON_COLUMNS
 from bids_app.records.arrays import AnyArray
 from bids_app.records.limits import MAX_COHORT_BYTES

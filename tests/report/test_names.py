@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from bids_app.cli.main import main
+from bids_app.formats.tables import Table
 from bids_app.inputs.label_sidecar import LabelSidecar
 from bids_app.report.names import Names
 from bids_app.simulate.cohort import simulate_cohort
@@ -83,4 +84,5 @@ def test_codes_stay_where_their_names_would_be_alike():
 )
 def test_only_what_can_serve_as_a_name_is_taken(tmp_path, content, expected):
     (tmp_path / "labels.json").write_text(json.dumps(content))
-    assert LabelSidecar(tmp_path / "labels.csv").described("SEX").get("levels") == expected
+    labels = Table(tmp_path / "labels.csv", {}, [])
+    assert LabelSidecar(labels).described("SEX").get("levels") == expected

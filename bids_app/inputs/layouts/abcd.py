@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import DataError, InvalidDataset
-from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import fold, reading
 from bids_app.inputs.found import contents
+from bids_app.inputs.matlab import read_variables
 from bids_app.inputs.text_grid import read_text_grid
 from bids_app.records.censoring import Censoring, unknown_censoring
 from bids_app.records.confounds import Confounds, displacement

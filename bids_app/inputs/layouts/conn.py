@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 
 from bids_app.errors import DataError, InvalidDataset, listed
-from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import read_text, reading
 from bids_app.inputs.found import Listing
 from bids_app.inputs.layouts import conn_files
 from bids_app.inputs.layouts.conn_files import NETWORKS, SERIES
+from bids_app.inputs.matlab import read_variables
 from bids_app.inputs.names import bids_label
 from bids_app.records.arrays import Floats
 from bids_app.records.scan import STEPS, Scan

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import DataError, Excluded
-from bids_app.formats.matlab import Variables, read_variables
 from bids_app.formats.tables import reading
+from bids_app.inputs.matlab import Variables, read_variables
 from bids_app.inputs.text_grid import Grid, check_shape
 from bids_app.records.arrays import Floats
 from bids_app.records.confounds import Confounds, displacement

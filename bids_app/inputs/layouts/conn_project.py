@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_app.formats.matlab import read_variables
 from bids_app.formats.tables import reading
+from bids_app.inputs.matlab import read_variables
 
 
 @dataclass(frozen=True)
