@@ -77,9 +77,12 @@ def contradiction(tables: Parcellation, atlas: str, regions: Sequence[str]) -> s
         return None
     sources = _sources(tables)
     against = [source for source in sources if stated_by(source).rules_out(expected)]
-    is_in_header = bool(against and tables.names and against[0] == tables.names[0])
+    if not against:
+        return None
+    is_in_header = bool(tables.names and against[0] == tables.names[0])
+    n_files = len(sources) - 1 if tables.names else len(sources)
     # One file's name may look like an atlas's by chance, as CC200.csv does in a numbered cohort.
-    if not is_in_header and 2 * len(against) < max(len(sources) - bool(tables.names), 1):
+    if not is_in_header and len(against) < n_files / 2:
         return None
     evidence = "Their header or key" if tables.atlas else f"The name '{against[0]}'"
     return (

@@ -139,7 +139,8 @@ def _condition_name(folder: Path, number: int, files: Sequence[Path]) -> str | N
     if of_networks.exists():
         line = re.search(rf"^Condition0*{number} = (.+)", read_text(of_networks), re.MULTILINE)
         return line[1].strip() if line else None
-    for path in files if SERIES.fullmatch(files[0].name) else ():
+    series = [path for path in files if SERIES.fullmatch(path.name)]  # Matrices do not name it.
+    for path in series:
         # A damaged file is reported when it is read.
         with suppress(DataError), reading(path, "a CONN file"):
             return str(read_variables(path, "conditionname")["conditionname"])

@@ -108,12 +108,12 @@ def _unfiltered(path: Path, variables: Variables) -> Variables:
     """A condition with its own frequency band has filtered covariates, so another's are taken."""
     if not _is_filtered(variables):
         return variables
-    for other in sorted(path.parent.glob(path.name.rpartition("_")[0] + "_Condition*.mat")):
+    n_volumes = len(_weights(variables))
+    subject_prefix = path.name.rpartition("_")[0]
+    for other in sorted(path.parent.glob(f"{subject_prefix}_Condition*.mat")):
         others = read_variables(other, "data", "names", "conditionweights")
-        is_whole = "conditionweights" in others and len(_weights(others)) == len(
-            _weights(variables)
-        )
-        if is_whole and not _is_filtered(others):
+        is_condition = "conditionweights" in others  # Condition000 has no covariates.
+        if is_condition and len(_weights(others)) == n_volumes and not _is_filtered(others):
             return others
     raise DataError(
         f"{path} is of a condition with its own frequency band, which hides its motion and "

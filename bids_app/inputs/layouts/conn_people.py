@@ -47,7 +47,8 @@ def with_people(listing: Listing, labels: Table | None, id_column: str | None) -
             scan = _described(scan, project, image_ids[scan.file.parent], place)
         if by_image:  # Its number in CONN must then match no row.
             own_ids = image_ids[scan.file.parent]
-            scan = replace(scan, name="".join(own_ids[place : place + 1]) or f"CONN{place + 1}")
+            image_id = own_ids[place] if place < len(own_ids) else ""
+            scan = replace(scan, name=image_id or f"CONN{place + 1}")
         scans.append(scan)
 
     notices = list(listing.notices)
@@ -71,8 +72,10 @@ def _described(scan: Scan, project: Project, ids: Sequence[str], place: int) -> 
 
 def _image_ids(project: Project | None) -> list[str]:
     """Each subject's BIDS ID, or else the first part of their image's path that is theirs alone."""
-    if project is None or any(map(OWN_COPY.search, project.images)):
-        return [""] * len(project.images) if project else []
+    if project is None:
+        return []
+    if any(map(OWN_COPY.search, project.images)):
+        return [""] * len(project.images)
     paths = [PureWindowsPath(image).parts for image in project.images]  # It takes either slash.
     distinct = (parts for parts in zip(*paths, strict=False) if len(set(parts)) == len(paths) > 1)
     own_parts = next(distinct, [""] * len(paths))

@@ -27,7 +27,8 @@ def read_project(folder: Path) -> Project | None:
             with reading(path, "a CONN project"):
                 setup = read_variables(path, "CONN_x")["CONN_x"]["Setup"]
                 count = int(setup["nsubjects"])
-                images = [*map(_first_text, setup.get("functional", [])), *[""] * count][:count]
+                images = [_first_text(cells) for cells in setup.get("functional", [])][:count]
+                images += [""] * (count - len(images))
                 return Project(path, _repetition_times(np.atleast_1d(setup["RT"]), count), images)
     return None
 
